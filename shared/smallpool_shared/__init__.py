@@ -1,0 +1,1 @@
+"""What both sides need: schema, messages, mathematics and masks. No I/O."""

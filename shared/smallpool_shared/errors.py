@@ -1,0 +1,19 @@
+"""Errors that a person can act on. Any other exception is a bug."""
+
+
+class SmallpoolError(ValueError):
+    """Bad input or a bad state. The message names the cause and the remedy; commands exit with 2."""
+
+
+class Refusal(SmallpoolError):
+    """A member will not answer a query. The message goes to the coordinator: put no rows in it."""
+
+
+class MissingExtra(SmallpoolError):
+    """An optional library is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the '{extra}' extra. "
+            f"In smallpool's folder, run: pip install '.[{extra}]'"
+        )

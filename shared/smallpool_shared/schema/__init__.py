@@ -1,0 +1,1 @@
+"""The network's public agreement, and rows that follow it."""

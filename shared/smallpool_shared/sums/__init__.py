@@ -1,0 +1,1 @@
+"""The one primitive: members answer a query, and only the total is used."""

@@ -1,0 +1,48 @@
+"""What a coordinator may ask: data that fixes the shape of a vector, never code."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from smallpool_shared.wire.records import Floats, Record
+
+if TYPE_CHECKING:
+    from smallpool_shared.sums.workspace import Workspace
+
+Shapes = Mapping[str, tuple[int, ...]]
+Parts = Mapping[str, Floats]
+
+
+class Query(Record):
+    """A subclass sets `kind` and `purpose`, and is listed in `queries.registry`."""
+
+    purpose: ClassVar[str]  # in plain words, for the member's ledger
+    bits: ClassVar[int] = 24  # answers are multiples of 2^-bits
+
+    @abstractmethod
+    def shapes(self) -> Shapes:
+        """The name and shape of each part of an answer."""
+
+    @abstractmethod
+    def answer(self, work: "Workspace") -> Parts:
+        """One member's parts. This runs at the business, behind its disclosure rules."""
+
+    def check_total(self, total: Parts) -> None:
+        """Raise SmallpoolError if honest members could not have produced this total."""
+
+    def size(self) -> int:
+        return sum(math.prod(shape) for shape in self.shapes().values())
+
+    def flatten(self, parts: Parts) -> Floats:
+        shapes = self.shapes().items()
+        return np.concatenate([np.reshape(parts[name], shape).ravel() for name, shape in shapes])
+
+    def unflatten(self, vector: Floats) -> Parts:
+        parts, start = {}, 0
+        for name, shape in self.shapes().items():
+            end = start + math.prod(shape)
+            parts[name], start = vector[start:end].reshape(shape), end
+        return parts

@@ -1,0 +1,135 @@
+"""Validated, immutable, data-only objects, and their bytes."""
+
+import math
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, ValidationError
+from pydantic_core import core_schema
+
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.wire import record_pb2 as pb
+
+_DTYPES = {pb.Array.FLOAT64: "<f8", pb.Array.INT64: "<i8", pb.Array.UINT64: "<u8"}
+_ARRAY_TYPES = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}
+
+
+def _array_field(dtype: type[np.generic], *, finite: bool = False) -> GetPydanticSchema:
+    def check(value: object) -> NDArray[Any]:
+        if not isinstance(value, np.ndarray) or not np.can_cast(value.dtype, dtype):
+            raise ValueError(f"expected an array of {dtype.__name__}")
+        if finite and not np.isfinite(value).all():
+            raise ValueError("expected finite numbers")
+        return value.astype(dtype, copy=False)
+
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check))
+
+
+Floats = Annotated[NDArray[np.float64], _array_field(np.float64, finite=True)]
+FloatsWithBlanks = Annotated[NDArray[np.float64], _array_field(np.float64)]
+Integers = Annotated[NDArray[np.int64], _array_field(np.int64)]
+Words = Annotated[NDArray[np.uint64], _array_field(np.uint64)]
+
+
+class Record(BaseModel):
+    """A value that can be sent or stored. Those that stand alone set `kind` and `version`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    kind: ClassVar[str] = "record"
+    version: ClassVar[int] = 1
+
+    def to_bytes(self) -> bytes:
+        message = pb.Record(kind=self.kind, version=self.version)
+        for name, value in self.model_dump().items():
+            _write(value, message.body.fields[name])
+        return message.SerializeToString(deterministic=True)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls.from_message(parse_record(data, cls.kind))
+
+    @classmethod
+    def from_message(cls, message: pb.Record) -> Self:
+        if message.kind != cls.kind:
+            raise SmallpoolError(f"This is not a smallpool {cls.kind}.")
+        if message.version != cls.version:
+            raise SmallpoolError(
+                f"This {cls.kind} has format {message.version}, but this smallpool reads format "
+                f"{cls.version}. Upgrade whichever side is older."
+            )
+        try:
+            return cls.model_validate(_read_fields(message.body))
+        except ValidationError as error:
+            raise SmallpoolError(f"This {cls.kind} is damaged: {first_problem(error)}") from None
+        except (KeyError, IndexError, ValueError):
+            raise SmallpoolError(f"This {cls.kind} is damaged: an array is malformed.") from None
+
+
+def parse_record(data: bytes, expected: str) -> pb.Record:
+    try:
+        return pb.Record.FromString(data)
+    except DecodeError:
+        raise SmallpoolError(f"This is not a smallpool {expected}, or it is damaged.") from None
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line for a person, in place of pydantic's report."""
+    problem = error.errors(include_url=False, include_input=False)[0]
+    where = ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{where}: {message}" if where else message
+
+
+def _write(value: object, into: pb.Value) -> None:
+    match value:
+        case None:
+            into.SetInParent()
+        case bool():
+            into.flag = value
+        case int():
+            into.integer = value
+        case float():
+            into.number = value
+        case str():
+            into.text = value
+        case bytes():
+            into.blob = value
+        case np.ndarray():
+            into.array.type = _ARRAY_TYPES[value.dtype]
+            into.array.shape.extend(value.shape)
+            into.array.data = value.tobytes()
+        case list() | tuple():
+            into.list.SetInParent()
+            for item in value:
+                _write(item, into.list.values.add())
+        case dict():
+            into.fields.SetInParent()
+            for name, item in value.items():
+                _write(item, into.fields.fields[name])
+        case _:
+            raise TypeError(f"A record cannot hold {type(value).__name__}")
+
+
+def _read_fields(message: pb.Fields) -> dict[str, object]:
+    return {name: _read(value) for name, value in message.fields.items()}
+
+
+def _read(value: pb.Value) -> object:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array":
+            array = np.frombuffer(value.array.data, _DTYPES[value.array.type])
+            # An empty array could otherwise claim axes of any length.
+            if math.prod(max(length, 1) for length in value.array.shape) > array.size + 2**16:
+                raise ValueError("shape does not fit the data")
+            return array.reshape(tuple(value.array.shape))
+        case "list":
+            return [_read(item) for item in value.list.values]
+        case "fields":
+            return _read_fields(value.fields)
+        case scalar:
+            return getattr(value, scalar)

@@ -1,0 +1,1 @@
+"""Small businesses learn together while every customer row stays at home."""
