@@ -1,0 +1,1 @@
+"""SmallMLP: small neural networks, trained with torch and evaluated with NumPy."""

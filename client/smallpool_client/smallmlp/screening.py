@@ -1,0 +1,33 @@
+"""Which columns are worth a network's attention. A few hundred rows cannot teach it that alone."""
+
+import numpy as np
+
+from smallpool_shared.wire.records import Floats
+
+_MAX_PAIRED = 200  # columns tried in pairs, which bounds the cost on wide tables
+
+
+def relevance(x: Floats, errors: Floats) -> Floats:
+    """For each column, the best evidence that a term made from it explains the errors.
+
+    `x` is (n, p), standardised, and `errors` is (n, K). The terms are a column, its waves
+    sin(f x) and cos(f x), and its product with another. A term t scores z^2 - 2 log(terms of its
+    sort), with z = sum(e t) / sqrt(sum(e^2 t^2)): about zero for the best of them in pure noise.
+    """
+    x, errors = x.astype(np.float32), (errors - errors.mean(axis=0)).astype(np.float32)
+    terms = np.stack([x, *(wave(f * x) for wave in (np.sin, np.cos) for f in (1.5, 3))])
+    terms -= terms.mean(axis=1, keepdims=True)
+    single = _z_squared(errors.T @ terms, errors.T**2 @ terms**2).max(axis=(0, 1))
+    best: Floats = single.astype(float) - 2 * np.log(len(terms) * x.shape[1])
+
+    paired = np.argsort(-best, kind="stable")[:_MAX_PAIRED]
+    x = x[:, paired]
+    for error in errors.T:
+        weighted = x * error[:, None]
+        pairs = _z_squared(weighted.T @ x, weighted.T**2 @ x**2).max(axis=1)
+        best[paired] = np.maximum(best[paired], pairs - 2 * np.log(len(paired) ** 2 / 2 + 1))
+    return best
+
+
+def _z_squared(total: Floats, variance: Floats) -> Floats:
+    return total**2 / (variance + 1e-6)
