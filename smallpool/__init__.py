@@ -1,1 +1,26 @@
 """Small businesses learn together while every customer row stays at home."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from smallpool.api import SmallMLModel
+    from smallpool_client.smallmlp.classifier import SmallMLPClassifier
+    from smallpool_client.smallmlp.regressor import SmallMLPRegressor
+    from smallpool_shared.errors import SmallpoolError
+
+__all__ = ["SmallMLModel", "SmallMLPClassifier", "SmallMLPRegressor", "SmallpoolError"]
+
+_HOMES = {
+    "SmallMLModel": "smallpool.api",
+    "SmallMLPClassifier": "smallpool_client.smallmlp.classifier",
+    "SmallMLPRegressor": "smallpool_client.smallmlp.regressor",
+    "SmallpoolError": "smallpool_shared.errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imported on first use, so that the command line starts quickly."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'smallpool' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

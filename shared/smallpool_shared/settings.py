@@ -8,6 +8,7 @@ from smallpool_shared.wire.records import Record
 
 MIN_MEMBERS = 3
 MAX_ROUNDS = 150
+MAX_WORDS = 4_000_000  # in one answer
 
 ModelKind = Literal["auto", "linear"]
 Strategy = Literal["auto", "split", "cross", "local", "conservative"]

@@ -1,1 +1,1 @@
-"""Likelihoods and expectation propagation."""
+"""Expectation propagation for the hierarchy, and conformal thresholds."""

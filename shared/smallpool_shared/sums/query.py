@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire.records import Floats, Record
 
 if TYPE_CHECKING:
@@ -46,3 +47,16 @@ class Query(Record):
             end = start + math.prod(shape)
             parts[name], start = vector[start:end].reshape(shape), end
         return parts
+
+
+def expect(holds: bool | np.bool_, what: str) -> None:
+    """A check on a total. Masks hide which member broke it."""
+    if not holds:
+        raise SmallpoolError(
+            f"The members' total has impossible {what}, so a member is faulty and nothing was "
+            "published. Train again; if it recurs, ask members to run `client check` and upgrade."
+        )
+
+
+def expect_counts(counts: Floats) -> None:
+    expect(np.all((counts >= 0) & (counts < 2**40)), "counts")

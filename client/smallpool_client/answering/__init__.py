@@ -1,0 +1,1 @@
+"""How a business answers queries, and the rules that guard its rows."""

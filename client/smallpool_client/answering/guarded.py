@@ -1,0 +1,46 @@
+"""A workspace that shows queries only what the disclosure rules allow."""
+
+from collections.abc import Callable
+
+from smallpool_client.answering import rules
+from smallpool_shared.inference.conformal import Calibration
+from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import Settings
+from smallpool_shared.sums.folds import held_out
+from smallpool_shared.sums.state import State
+from smallpool_shared.sums.workspace import Workspace
+from smallpool_shared.wire.records import Floats
+
+
+class GuardedWorkspace(Workspace):
+    def __init__(
+        self,
+        schema: Schema,
+        state: State,
+        snapshot: Rows,
+        score: Callable[[PooledModel, Rows], Calibration],
+    ) -> None:
+        super().__init__(schema, state)
+        self._snapshot = snapshot
+        self._score = score
+        self._design: tuple[bytes, Floats, Floats] | None = None
+
+    def rows(self) -> Rows:
+        def share() -> Rows:
+            to_fit = ~held_out(self._snapshot, self.need(Settings))
+            return rules.shareable(self._snapshot.take(to_fit), self.schema)
+
+        return self.cached("rows", share)
+
+    def design(self, encoder: Encoder) -> tuple[Floats, Floats]:
+        if self._design is None or self._design[0] != encoder.fingerprint:
+            rows = self.rows()
+            x, y = encoder.encode(rows.values), encoder.encode_target(rows.y)
+            self._design = (encoder.fingerprint, x, y)
+        return self._design[1:]
+
+    def calibration(self, model: PooledModel) -> Calibration:
+        return self._score(model, self._snapshot)

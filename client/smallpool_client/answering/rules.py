@@ -1,0 +1,104 @@
+"""
+The disclosure rules. Every answer passes through them, whatever the coordinator asks.
+
+They are hygiene, not proof: they keep a business's summary from showing one customer.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from smallpool_shared.errors import Refusal
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS
+from smallpool_shared.sums.ask import Ask
+from smallpool_shared.wire.records import FloatsWithBlanks, Record
+
+SMALLEST_CELL = 3
+SNAPSHOT_STEP = 20
+MIN_ROWS = 20
+
+
+class Limits(Record):
+    """A business can make the rules stricter, never looser. `epsilon` is its own ceiling."""
+
+    kind: ClassVar[str] = "limits"
+
+    min_members: int = Field(MIN_MEMBERS, ge=MIN_MEMBERS)
+    min_rows: int = Field(MIN_ROWS, ge=MIN_ROWS)
+    epsilon: float | None = Field(None, gt=0)
+
+
+def check_ask(ask: Ask, limits: Limits) -> None:
+    if len(ask.roster) < limits.min_members:
+        raise Refusal(f"a sum needs at least {limits.min_members} members")
+    if not 0 <= ask.step < MAX_ROUNDS:
+        raise Refusal(f"a run may have at most {MAX_ROUNDS} rounds")
+    if ask.query.size() > MAX_WORDS:
+        raise Refusal(f"an answer may hold at most {MAX_WORDS:,} numbers")
+
+
+def check_rows(rows: Rows, schema: Schema, limits: Limits) -> None:
+    if len(rows) < limits.min_rows:
+        raise Refusal(f"it has fewer than {limits.min_rows} rows with a known outcome to share")
+    for column, values in zip(schema.columns, rows.values.T, strict=True):
+        if not column.categories:
+            _check_unit(column.name, values, column.low, column.high)
+    if not schema.target.labels:
+        _check_unit(schema.target.name, rows.y, schema.target.low, schema.target.high)
+
+
+def shareable(rows: Rows, schema: Schema) -> Rows:
+    """The rows with nothing left that fewer than SMALLEST_CELL of them hold."""
+    values, y = rows.values.copy(), rows.y
+    # The summary of an outcome that one customer holds is that customer's row.
+    is_alone = np.zeros(len(y), dtype=bool)
+    if schema.target.labels:
+        is_alone = np.bincount(y.astype(np.intp))[y.astype(np.intp)] == 1
+    else:
+        y = _tame(y, schema.target.low, schema.target.high)
+    for column, cells in zip(schema.columns, values.T, strict=True):
+        if column.type in ("category", "boolean"):
+            cells[is_alone] = _commonest(cells[~is_alone])
+            cells[:] = _merge_rare(cells)
+        else:
+            cells[is_alone] = _typical(cells[~is_alone])
+            cells[:] = _tame(cells, column.low, column.high)
+    return Rows(values=values, y=y, keys=rows.keys)
+
+
+def _check_unit(name: str, values: FloatsWithBlanks, low: float, high: float) -> None:
+    known = values[~np.isnan(values)]
+    if ((known < low) | (known > high)).sum() > max(len(known) / 2, SMALLEST_CELL - 1):
+        raise Refusal(f"most of its '{name}' lies outside the schema's range: check the unit")
+
+
+def _commonest(cells: FloatsWithBlanks) -> float:
+    distinct, counts = np.unique(cells, return_counts=True)
+    return float(distinct[counts.argmax()]) if len(cells) else np.nan
+
+
+def _typical(cells: FloatsWithBlanks) -> float:
+    known = cells[~np.isnan(cells)]
+    return float(np.median(known)) if 2 * len(known) > len(cells) else np.nan
+
+
+def _merge_rare(cells: FloatsWithBlanks) -> FloatsWithBlanks:
+    """Merged, never zeroed: a row with no category would be the intercept less the others."""
+    _, which, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    return np.where(counts[which] < SMALLEST_CELL, _commonest(cells), cells)
+
+
+def _tame(cells: FloatsWithBlanks, low: float, high: float) -> FloatsWithBlanks:
+    """Merges rare blanks, and pulls in values far enough out to act as a category of their own."""
+    is_blank = np.isnan(cells)
+    known = np.sort(np.clip(cells[~is_blank], low, high))
+    if len(known) < SMALLEST_CELL:
+        return np.full_like(cells, np.nan)
+    if is_blank.sum() < SMALLEST_CELL:
+        cells = np.where(is_blank, np.median(known), cells)
+    bottom, top = sorted(known[[SMALLEST_CELL - 1, -SMALLEST_CELL]])
+    margin = (top - bottom) / 2
+    return np.clip(cells, max(bottom - margin, low), min(top + margin, high))

@@ -1,0 +1,1 @@
+"""A business's own model, which never leaves it."""

@@ -1,0 +1,28 @@
+"""Refuses rows to score that would be silently misread."""
+
+from collections.abc import Mapping
+
+from smallpool_client.local.model import LocalModel
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.rows import Rows
+
+_FEWEST_TO_JUDGE = 10
+
+
+def check_columns(model: LocalModel, rows: Rows, matched: Mapping[str, str]) -> None:
+    """`matched` maps the schema's names to those of the table that `rows` came from."""
+    if missing := [name for name in model.columns_held if name not in matched]:
+        raise SmallpoolError(
+            f"The rows to score lack {', '.join(map(repr, missing))}, which the model learned "
+            "from. Add or rename the columns; leave cells blank where a value is not known."
+        )
+    if len(rows) < _FEWEST_TO_JUDGE:
+        return
+    for column, values in zip(model.layout.columns, rows.values.T, strict=True):
+        reach = 3 * (column.high - column.low)
+        is_far = (values < column.low - reach) | (values > column.high + reach)
+        if column.type == "number" and is_far.mean() > 0.5:
+            raise SmallpoolError(
+                f"Most of '{matched[column.name]}' lies far outside its range of {column.low:g} "
+                f"to {column.high:g}. Check its unit, or widen the range in the schema."
+            )

@@ -1,0 +1,65 @@
+"""A business's score for a row, and each column's part in it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool_client.smallmlp.network import Network
+from smallpool_shared.inference.coefficients import Coefficients
+from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.model.encoder import Encoder, Form
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Record
+
+
+class Parts(NamedTuple):
+    """A score is base (K,) + its columns (n, columns, K) summed + own_pattern (n, K)."""
+
+    base: Floats
+    columns: Floats
+    own_pattern: Floats
+
+
+class OwnPattern(Record):
+    """SmallMLP's correction to the score. `typical` (K,) is its mean over the business's rows."""
+
+    network: Network
+    weight: float
+    typical: Floats
+
+    def scores(self, inputs: Floats) -> Scores:
+        """The members of the ensemble disagree where it is unsure."""
+        outputs = self.weight * self.network.predict(inputs)
+        return Scores(outputs.mean(axis=0), outputs.var(axis=0))
+
+
+def network_inputs(encoder: Encoder, x: Floats) -> Floats:
+    """A network finds its own curves."""
+    return x[:, (encoder.form != Form.INTERCEPT) & (encoder.form != Form.RAMP)]
+
+
+class Predictor(Record):
+    """`typical` (p,) holds the features of the business's average customer."""
+
+    encoder: Encoder
+    coefficients: Coefficients
+    typical: Floats
+    own_pattern: OwnPattern | None = None
+
+    def scores(self, values: FloatsWithBlanks) -> Scores:
+        x = self.encoder.encode(values)
+        mean, variance = self.coefficients.scores(x)
+        if self.own_pattern:
+            own = self.own_pattern.scores(network_inputs(self.encoder, x))
+            mean, variance = mean + own.mean, variance + own.variance
+        return Scores(mean, variance)
+
+    def parts(self, values: FloatsWithBlanks) -> Parts:
+        x, mean = self.encoder.encode(values), self.coefficients.mean
+        belongs = np.equal.outer(self.encoder.column, range(values.shape[1]))
+        centred = x - self.typical
+        columns = np.stack([centred @ (block[:, None] * belongs) for block in mean], axis=2)
+        base, own = mean @ self.typical, np.zeros((len(x), len(mean)))
+        if pattern := self.own_pattern:
+            base = base + pattern.typical
+            own = pattern.scores(network_inputs(self.encoder, x)).mean - pattern.typical
+        return Parts(base, columns, own)

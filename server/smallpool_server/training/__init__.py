@@ -1,0 +1,1 @@
+"""Training as one program on the sum primitive, with no I/O."""

@@ -1,0 +1,59 @@
+"""A shared curve for each number: ramps between the network's quantiles."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from smallpool_server.training.run import Program
+from smallpool_shared.model.encoder import Encoder, Feature, Form
+from smallpool_shared.queries.histograms import EDGES, Histograms
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.wire.records import Floats
+
+_RAMPS = 8
+_MOST_RAMPS = 200
+_MIDDLES = np.concatenate([EDGES[:1], (EDGES[:-1] + EDGES[1:]) / 2, EDGES[-1:]])
+
+
+class Distribution:
+    """One column over the whole network, to the width of a bin."""
+
+    def __init__(self, linear: Feature, counts: Floats) -> None:
+        self.values = linear.centre + linear.scale * _MIDDLES
+        self.upper_edges = linear.centre + linear.scale * np.append(EDGES, EDGES[-1])
+        self.shares = counts / max(counts.sum(), 1)
+
+    def bins_at(self, levels: Floats) -> list[int]:
+        """The distinct bins that hold these quantiles."""
+        bins = np.searchsorted(self.shares.cumsum(), levels)
+        return sorted(set(np.minimum(bins, len(self.shares) - 1).tolist()))
+
+
+def measure_distributions(encoder: Encoder) -> Program[dict[int, Distribution]]:
+    """By column, for each number and date."""
+    linear = [feature for feature in encoder.features() if feature.form is Form.LINEAR]
+    if not linear:
+        return {}
+    total = yield Histograms(encoder=encoder.with_features(linear))
+    return {
+        feature.column: Distribution(feature, counts)
+        for feature, counts in zip(linear, total["counts"], strict=True)
+    }
+
+
+def with_curves(
+    schema: Schema, encoder: Encoder, distributions: dict[int, Distribution], most_features: int
+) -> Encoder:
+    """Dates get none: the rows to predict lie past the last bend."""
+    numbers = {k: d for k, d in distributions.items() if schema.columns[k].type == "number"}
+    room = min(_MOST_RAMPS, most_features - len(encoder))
+    levels = np.linspace(0.01, 0.99, min(_RAMPS, room // max(len(numbers), 1)) + 1)
+    ramps = []
+    for column, distribution in numbers.items():
+        knots = distribution.values[distribution.bins_at(levels)]
+        if len(knots) < 3:
+            continue
+        for low, high in pairwise(knots):
+            heights = np.clip((distribution.values - low) / (high - low), 0, 1)
+            ramps.append(Feature(Form.RAMP, column, low, high, heights @ distribution.shares))
+    return encoder.with_features([*encoder.features(), *ramps])

@@ -1,0 +1,99 @@
+"""Chooses and scales the features, from the schema and the network's totals."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool_server.training.run import Program
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.model.encoder import MAX_CANDIDATES, Encoder, Feature, Form
+from smallpool_shared.queries.moments import Moments
+from smallpool_shared.schema.schema import Column, Schema
+from smallpool_shared.settings import Settings
+from smallpool_shared.wire.records import Floats
+
+_SEASONS = (365.25, 365.25 / 2, 7.0, 7.0 / 2, 7.0 / 3)  # days
+_SHORTEST_TREND = 90.0  # days; a few weeks of rows must not be stretched into a steep trend
+_NO_VARIANCE = 1e-10
+
+
+class Census(NamedTuple):
+    encoder: Encoder
+    members: int
+    rows: int
+    label_counts: Floats
+
+
+def candidates(schema: Schema) -> Encoder:
+    """Every feature that the schema allows, with its range mapped into [-1, 1]."""
+    features = [Feature(Form.INTERCEPT, -1)]
+    for index, column in enumerate(schema.columns):
+        features += [*_column_features(index, column), Feature(Form.BLANK, index)]
+    if len(features) > MAX_CANDIDATES:
+        raise SmallpoolError(
+            f"The schema has {len(features):,} columns and categories; the limit is "
+            f"{MAX_CANDIDATES:,}. Remove columns with many categories."
+        )
+    target = schema.target
+    if target.labels:
+        return Encoder.of(features)
+    return Encoder.of(features, (target.low + target.high) / 2, (target.high - target.low) / 2)
+
+
+def take_census(schema: Schema, settings: Settings, most_features: int) -> Program[Census]:
+    """Numbers are standardised, the rest only centred. Features that never vary are dropped."""
+    ranged, labels = candidates(schema), len(schema.target.labels)
+    total = yield Moments(settings=settings, encoder=ranged, labels=labels)
+    rows = round(total["outcome"][0])
+    outcome_mean, outcome_variance = _mean_and_variance(total["outcome"])
+    if outcome_variance < _NO_VARIANCE:
+        raise SmallpoolError(
+            f"'{schema.target.name}' has one value across the network, so there is nothing to "
+            "learn. Add rows with another outcome, or choose another target."
+        )
+    mean, variance = _mean_and_variance(total["features"])
+    features = [Feature(Form.INTERCEPT, -1)]
+    for k, feature in enumerate(ranged.features()):
+        if variance[k] > _NO_VARIANCE:
+            scale = 1.0
+            if feature.form is Form.LINEAR:
+                is_date = schema.columns[feature.column].type == "date"
+                scale = max(math.sqrt(variance[k]) * feature.scale, is_date * _SHORTEST_TREND)
+            centre = feature.centre + mean[k] * feature.scale
+            features.append(feature._replace(centre=centre, scale=scale))
+    features = _commonest(features, most_features)
+    if labels:
+        return Census(Encoder.of(features), total.members, rows, total["labels"])
+    centre = float(ranged.decode_target(outcome_mean))
+    scale = math.sqrt(outcome_variance) * ranged.target_scale
+    return Census(Encoder.of(features, centre, scale), total.members, rows, total["labels"])
+
+
+def _column_features(index: int, column: Column) -> Iterator[Feature]:
+    if column.type == "boolean":
+        yield Feature(Form.EQUALS, index, 1)
+    elif column.type == "category":
+        yield from (Feature(Form.EQUALS, index, code) for code in range(len(column.categories)))
+    else:
+        middle, half = (column.low + column.high) / 2, (column.high - column.low) / 2
+        yield Feature(Form.LINEAR, index, centre=middle, scale=half)
+    if column.type == "date":
+        yield from (Feature(Form.WAVE, index, a, b) for a in _SEASONS for b in (0, math.pi / 2))
+
+
+def _mean_and_variance(powers: Floats) -> tuple[Floats, Floats]:
+    count = np.maximum(powers[0], 1)
+    mean = powers[1] / count
+    return mean, powers[2] / count - mean**2
+
+
+def _commonest(features: list[Feature], most: int) -> list[Feature]:
+    """Where messages would grow too large, the rarest indicators go first."""
+
+    def rarity(k: int) -> float:
+        form, share = features[k].form, features[k].centre
+        return -share * (1 - share) if form in (Form.EQUALS, Form.BLANK) else -1.0
+
+    return [features[k] for k in sorted(sorted(range(len(features)), key=rarity)[:most])]

@@ -1,0 +1,72 @@
+"""The linear model: one spread sigma ~ HalfNormal(2) for all coefficients, by quadrature."""
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from smallpool_server.training.evidence import Evidence, MeanPrior, combine
+from smallpool_server.training.run import Total
+from smallpool_server.training.trust import Hint, trusted_prior
+from smallpool_shared.wire.records import Floats
+
+SIGMA_SCALE = 2.0
+NODES = 7
+_SHIFT = 0.02  # the grid is even in log(sigma + _SHIFT), so that it can reach zero
+_LIMITS = np.log([_SHIFT, 10.0])
+_LOBATTO = (1 - np.cos(np.linspace(0, np.pi, NODES))) / 2
+_NEGLIGIBLE = 7.0  # below the peak of the log density
+
+
+class OneSpread:
+    """Each round gives sigma's log density at the nodes, and the next grid closes in on it."""
+
+    def __init__(self, width: int, hint: Hint | None) -> None:
+        self._hint = hint
+        self._grid = _LIMITS[0] + (np.log(3.0) - _LIMITS[0]) * _LOBATTO
+        self.prior = MeanPrior.vague(width)
+        self.trust = 0.0
+        self.base = np.ones(width)
+        self.spread = self.base * 0.2**2
+        self.weights: Floats = np.zeros(0)
+        self.settled = False
+
+    @property
+    def nodes(self) -> tuple[float, ...]:
+        return tuple((_sigma(self._grid) ** 2).tolist())
+
+    def learn(self, total: Total) -> Evidence:
+        logs = total["c"] + [
+            combine(self.prior, Evidence.unpacked(*factor)).log_evidence
+            for factor in zip(total["P"], total["h"], strict=True)
+        ]
+        fine = np.linspace(self._grid[0], self._grid[-1], 400)
+        sigma = _sigma(fine)
+        log_density = Chebyshev.fit(self._grid, logs - logs.max(), NODES - 1)(fine)
+        log_density += fine - sigma**2 / (2 * SIGMA_SCALE**2)
+        density = np.exp(log_density - log_density.max())
+        density /= density.sum()
+        # Linear interpolation in sigma^2: the weights are never negative, and keep its mean.
+        self.weights = (
+            np.array([np.interp(sigma**2, self.nodes, e) for e in np.eye(NODES)]) @ density
+        )
+        self.spread = self.base * (density @ sigma**2)
+        self._move_grid(fine, log_density)
+        mixed = (np.tensordot(self.weights, total[part], 1) for part in ("P", "h"))
+        evidence = Evidence.unpacked(*mixed)
+        self.prior, self.trust = trusted_prior(
+            MeanPrior.vague(len(self.base)), self._hint, evidence
+        )
+        return evidence
+
+    def _move_grid(self, fine: Floats, log_density: Floats) -> None:
+        drop = log_density.max() - log_density
+        low, high = fine[drop < _NEGLIGIBLE][[0, -1]]
+        span = fine[-1] - fine[0]
+        cut_off = (drop[[0, -1]] < 3) & ~np.isclose(fine[[0, -1]], _LIMITS)
+        self.settled = not cut_off.any() and high - low > span / 4
+        margins = np.where(cut_off, max(span, 0.3), 0.15 * (high - low) + 0.08 * span)
+        low, high = np.clip([low - margins[0], high + margins[1]], *_LIMITS)
+        self._grid = low + (high - low) * _LOBATTO
+
+
+def _sigma(position: Floats) -> Floats:
+    return np.maximum(np.exp(position) - _SHIFT, 0)

@@ -1,0 +1,57 @@
+"""The training program: every stage, in order."""
+
+import math
+
+from smallpool_server.training.calibration import calibrate
+from smallpool_server.training.curves import measure_distributions, with_curves
+from smallpool_server.training.features import take_census
+from smallpool_server.training.hierarchy import fit_hierarchy
+from smallpool_server.training.learned_scales import LearnedScales
+from smallpool_server.training.minimums import size_warnings
+from smallpool_server.training.one_spread import NODES, OneSpread
+from smallpool_server.training.run import Program
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.model.encoder import MAX_FEATURES
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.model.prior import Prior
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import MAX_WORDS, MIN_MEMBERS, Settings
+
+
+def train(
+    schema: Schema,
+    settings: Settings,
+    members: int,
+    prior: Prior | None = None,
+    previous: PooledModel | None = None,
+) -> Program[PooledModel]:
+    if members < MIN_MEMBERS:
+        raise SmallpoolError(
+            f"A network needs at least {MIN_MEMBERS} businesses, and this one has {members}: with "
+            "fewer, a total would give away each one's answer. Add businesses."
+        )
+    likelihood = likelihood_for(schema.target)
+    is_linear = settings.model == "linear"
+    matrices = likelihood.blocks * (NODES if is_linear else 2)
+    most_features = min(MAX_FEATURES, math.isqrt(2 * MAX_WORDS // matrices) - 2)
+    census = yield from take_census(schema, settings, most_features)
+    encoder, hint = census.encoder, None
+    if not is_linear:
+        distributions = yield from measure_distributions(encoder)
+        encoder = with_curves(schema, encoder, distributions, most_features)
+    scales = OneSpread(len(encoder), hint) if is_linear else LearnedScales(encoder, hint)
+    hierarchy = yield from fit_hierarchy(likelihood, encoder, scales)
+    model = PooledModel(
+        layout=schema,
+        settings=settings,
+        encoder=encoder,
+        population=hierarchy.population,
+        label_shares=tuple((census.label_counts / census.rows).tolist()),
+        converged=hierarchy.converged,
+        members=census.members,
+        rows=census.rows,
+        inference_rounds=hierarchy.rounds,
+        warnings=tuple(size_warnings(schema, census)),
+    )
+    return (yield from calibrate(model))

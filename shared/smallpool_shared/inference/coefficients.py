@@ -1,0 +1,19 @@
+"""A normal belief about one business's coefficients."""
+
+import numpy as np
+
+from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.wire.records import Floats, Record
+
+
+class Coefficients(Record):
+    """For each block, beta ~ N(mean, root root'): mean (K, p), root (K, p, p)."""
+
+    mean: Floats
+    root: Floats
+
+    def scores(self, x: Floats) -> Scores:
+        """The belief about x beta, for features x (n, p)."""
+        spreads = (x @ root for root in self.root)
+        variance = np.column_stack([np.einsum("ij,ij->i", spread, spread) for spread in spreads])
+        return Scores(x @ self.mean.T, variance)

@@ -1,0 +1,52 @@
+"""
+Conformal scores and thresholds.
+
+A score is -log p(label), or |y - forecast| over the predictive spread. An outcome is in the set
+when its score is at most its group's threshold. A group is a class, or all rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool_shared.schema.schema import Target
+from smallpool_shared.settings import Settings
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
+
+# Upper edges, 1.1% apart. The last bin holds everything else.
+BIN_EDGES = np.append(np.geomspace(1e-7, 700, 2047), np.inf)
+
+
+class Calibration(NamedTuple):
+    """scores (n,) of rows that the fit did not see, and the group (n,) of each."""
+
+    scores: Floats
+    groups: Integers
+
+
+def group_count(target: Target, settings: Settings) -> int:
+    return len(target.labels) if settings.per_class and target.labels else 1
+
+
+def rank(scores: int, alpha: float, unseen: int = 1) -> int:
+    """ceil((1 - alpha)(N + K)), guarded against 0.9 * 10 = 9.000000000000002."""
+    return math.ceil((1 - alpha) * (scores + unseen) - 1e-9)
+
+
+def threshold(scores: Floats, alpha: float) -> float:
+    """Infinite when the rank is above the number of scores."""
+    wanted = rank(len(scores), alpha)
+    return float(np.sort(scores)[wanted - 1]) if wanted <= len(scores) else math.inf
+
+
+def histogram(calibration: Calibration, groups: int) -> Floats:
+    """Counts (groups, bins)."""
+    cells = calibration.groups * len(BIN_EDGES) + np.searchsorted(BIN_EDGES, calibration.scores)
+    return np.bincount(cells, minlength=groups * len(BIN_EDGES)).reshape(groups, -1).astype(float)
+
+
+def histogram_thresholds(counts: Floats, alpha: float, unseen: int) -> FloatsWithBlanks:
+    """For each group, the upper edge of the bin that holds the rank."""
+    bins = [np.searchsorted(row.cumsum(), rank(round(row.sum()), alpha, unseen)) for row in counts]
+    return BIN_EDGES[np.minimum(bins, len(BIN_EDGES) - 1)]

@@ -1,0 +1,1 @@
+"""How an outcome depends on a score, one kind of outcome to a file."""

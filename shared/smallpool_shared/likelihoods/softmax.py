@@ -1,0 +1,71 @@
+"""One of K classes: P(y = k) is proportional to exp(f_k), with a block of coefficients each."""
+
+from functools import cached_property
+
+import numpy as np
+
+from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites, matched_sites
+from smallpool_shared.wire.records import Floats, Integers
+
+_PAIRS = 32
+_PATH, _PATH_WEIGHTS = np.polynomial.legendre.leggauss(12)
+
+
+def softmax(f: Floats) -> Floats:
+    powers = np.exp(np.maximum(f - f.max(axis=-1, keepdims=True), -300.0))
+    shares: Floats = powers / powers.sum(axis=-1, keepdims=True)
+    return shares
+
+
+class Softmax(Likelihood):
+    # Blocks are updated side by side, and two rival classes would each correct the same error.
+    step = 0.7
+
+    def __init__(self, classes: int) -> None:
+        self.blocks = classes
+
+    @cached_property
+    def _points(self) -> Floats:
+        """Fixed points (K, S) whose mean and covariance are exactly those of N(0, I)."""
+        draws = np.random.RandomState(0).standard_normal((_PAIRS, self.blocks))
+        whitened = np.linalg.qr(draws).Q.T * np.sqrt(_PAIRS)
+        return np.hstack([whitened, -whitened])
+
+    def _at_points(self, scores: Scores) -> Floats:
+        """Probabilities (n, K, S)."""
+        f = np.sqrt(scores.variance)[:, :, None] * self._points + scores.mean[:, :, None]
+        return softmax(f.swapaxes(1, 2)).swapaxes(1, 2)
+
+    def _indicators(self, y: Floats) -> Floats:
+        return np.eye(self.blocks)[y.astype(np.intp)]
+
+    def first_sites(self, y: Floats) -> Sites:
+        chosen = self._indicators(y)
+        rate = (chosen.sum(axis=0) + 1) / (len(y) + self.blocks)
+        precision = np.tile(rate * (1 - rate), (len(y), 1))
+        return Sites(precision, precision * (np.log(rate) - np.log(rate).mean()) + chosen - rate)
+
+    def better_sites(self, y: Floats, cavity: Scores, sites: Sites) -> Sites:
+        """Under cavity times likelihood: g = y - E[p] and c = E[p (1 - p)] - Var[p]."""
+        p = self._at_points(cavity)
+        weights = p[np.arange(len(y)), y.astype(np.intp)][:, :, None]
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        first, second = (p @ weights)[..., 0], ((p * p) @ weights)[..., 0]
+        # Few points can put the variance too high for a very surprising row.
+        curvature = np.maximum(first + first**2 - 2 * second, (first - second) / 4)
+        return matched_sites(cavity, self._indicators(y) - first, curvature)
+
+    def expected(self, scores: Scores) -> Floats:
+        probabilities: Floats = self._at_points(scores).mean(axis=2)
+        return probabilities
+
+    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
+        p = softmax(f)
+        return self._indicators(y) - p, p * (1 - p)
+
+    def sensitivity(self, start: Floats, end: Floats, which: Integers) -> Floats:
+        chosen, total = np.eye(self.blocks)[which], np.zeros_like(end)
+        for position, weight in zip((_PATH + 1) / 2, _PATH_WEIGHTS / 2, strict=True):
+            p = softmax(start + position * (end - start))
+            total += weight * (p * chosen).sum(axis=1, keepdims=True) * (chosen - p)
+        return total

@@ -1,0 +1,136 @@
+"""From a schema's columns to the features of the hierarchy."""
+
+import hashlib
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from smallpool_shared.schema.rows import UNSEEN
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+
+MAX_CANDIDATES = 10_000
+MAX_FEATURES = 1000
+_FARTHEST = 100.0  # standard deviations; keeps a typing error from breaking the algebra
+
+
+class Form(IntEnum):
+    """What a feature makes of its column's value v, given its two parameters a and b."""
+
+    INTERCEPT = 0  # 1
+    LINEAR = 1  # v
+    BLANK = 2  # whether v is blank
+    EQUALS = 3  # whether v = a
+    WAVE = 4  # sin(2 pi v / a + b)
+    RAMP = 5  # rises from 0 at a to 1 at b
+
+
+class Feature(NamedTuple):
+    form: Form
+    column: int
+    a: float = 0.0
+    b: float = 0.0
+    centre: float = 0.0
+    scale: float = 1.0
+
+
+class Encoder(Record):
+    """
+    Feature k is (form_k(value) - centre_k) / scale_k, and feature 0 is the intercept. A blank or
+    an unseen category gives 0, which is the network's average. Every array is (p,).
+    """
+
+    kind: ClassVar[str] = "encoder"
+
+    form: Integers
+    column: Integers
+    a: Floats
+    b: Floats
+    centre: Floats
+    scale: Floats
+    target_centre: float = 0.0
+    target_scale: float = Field(1.0, gt=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        arrays = (self.form, self.column, self.a, self.b, self.centre, self.scale)
+        if {array.shape for array in arrays} != {(self.form.size,)}:
+            raise ValueError("the encoder's arrays differ in length")
+        if not 0 < len(self) <= MAX_CANDIDATES or not np.isin(self.form, list(Form)).all():
+            raise ValueError(f"an encoder has 1 to {MAX_CANDIDATES} features of known forms")
+        return self
+
+    @classmethod
+    def of(
+        cls, features: Iterable[Feature], target_centre: float = 0.0, target_scale: float = 1.0
+    ) -> "Encoder":
+        form, column, a, b, centre, scale = np.array(list(features), dtype=float).T.copy()
+        return cls(
+            form=form.astype(np.int64),
+            column=column.astype(np.int64),
+            a=a,
+            b=b,
+            centre=centre,
+            scale=scale,
+            target_centre=target_centre,
+            target_scale=target_scale,
+        )
+
+    def __len__(self) -> int:
+        return len(self.form)
+
+    def features(self) -> list[Feature]:
+        rest = (self.column, self.a, self.b, self.centre, self.scale)
+        return list(map(Feature, map(Form, self.form), *(array.tolist() for array in rest)))
+
+    def with_features(self, features: Iterable[Feature]) -> "Encoder":
+        return Encoder.of(features, self.target_centre, self.target_scale)
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        return hashlib.sha256(self.to_bytes()).digest()
+
+    @cached_property
+    def _by_form(self) -> dict[Form, NDArray[np.intp]]:
+        return {form: np.flatnonzero(self.form == form) for form in Form if form in self.form}
+
+    def encode_with_blanks(self, values: FloatsWithBlanks) -> FloatsWithBlanks:
+        """values (n, columns) to features (n, p), with NaN where a value is blank or unseen."""
+        by_column = np.ascontiguousarray(values.T)
+        features = np.ones((len(self), len(values)))
+        for form, which in self._by_form.items():
+            if form is not Form.INTERCEPT:
+                a, b = self.a[which, None], self.b[which, None]
+                features[which] = _apply(form, by_column[self.column[which]], a, b)
+        features -= self.centre[:, None]
+        features /= self.scale[:, None]
+        return np.clip(features, -_FARTHEST, _FARTHEST, out=features).T
+
+    def encode(self, values: FloatsWithBlanks) -> Floats:
+        features = self.encode_with_blanks(values)
+        np.copyto(features, 0.0, where=np.isnan(features))
+        return features
+
+    def encode_target(self, y: Floats) -> Floats:
+        return np.clip((y - self.target_centre) / self.target_scale, -_FARTHEST, _FARTHEST)
+
+    def decode_target(self, y: Floats) -> Floats:
+        return y * self.target_scale + self.target_centre
+
+
+def _apply(form: Form, v: FloatsWithBlanks, a: Floats, b: Floats) -> FloatsWithBlanks:
+    match form:
+        case Form.BLANK:
+            return np.isnan(v).astype(float)
+        case Form.EQUALS:
+            return np.where(v > UNSEEN, v == a, np.nan)
+        case Form.WAVE:
+            return np.sin(2 * np.pi * v / a + b)
+        case Form.RAMP:
+            return np.clip((v - a) / (b - a), 0, 1)
+        case _:
+            return v

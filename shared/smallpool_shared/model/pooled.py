@@ -1,0 +1,49 @@
+"""The model that a coordinator publishes."""
+
+import hashlib
+from typing import ClassVar, Self
+
+from pydantic import model_validator
+
+from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.model.population import Population
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import Settings
+from smallpool_shared.wire.records import FloatsWithBlanks, Record
+
+
+class PooledModel(Record):
+    """
+    Made of totals alone. `thresholds` holds one conformal threshold per class (or one in all, and
+    infinite where scores were too few); it is None where each business calibrates at home.
+    """
+
+    kind: ClassVar[str] = "pooled model"
+
+    layout: Schema
+    settings: Settings
+    encoder: Encoder
+    population: Population
+    thresholds: FloatsWithBlanks | None = None
+    label_shares: tuple[float, ...] = ()
+    converged: bool = True
+    members: int
+    rows: int
+    rounds: int = 0
+    inference_rounds: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        blocks = likelihood_for(self.layout.target).blocks
+        if self.population.mean.shape != (blocks, len(self.encoder)):
+            raise ValueError("the coefficients do not fit the features")
+        if self.encoder.column.min() < -1 or self.encoder.column.max() >= len(self.layout.columns):
+            raise ValueError("a feature names no column")
+        return self
+
+    def fit_fingerprint(self) -> str:
+        """The same before and after calibration."""
+        uncalibrated = self.model_copy(update={"thresholds": None, "rounds": 0})
+        return hashlib.sha256(uncalibrated.to_bytes()).hexdigest()

@@ -1,0 +1,89 @@
+"""One round of federated expectation propagation."""
+
+import hashlib
+from functools import cached_property
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from smallpool_shared.inference.ep import business_prior, fit_sites, spread_evidence
+from smallpool_shared.inference.factor import Factor
+from smallpool_shared.inference.linalg import pack
+from smallpool_shared.likelihoods.base import Sites
+from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.model.population import Population
+from smallpool_shared.sums.query import Parts, Query, Shapes
+from smallpool_shared.sums.workspace import Workspace
+from smallpool_shared.wire.records import Floats, Record
+
+_SWEEPS = 3
+
+
+class SavedSites(Record):
+    """Sites (n, K), with the leave-one-out score (n, K) of each shared row."""
+
+    kind: ClassVar[str] = "sites"
+
+    precision: Floats
+    shift: Floats
+    left_out_mean: Floats
+    left_out_variance: Floats
+
+
+class Refine(Query):
+    """
+    A member refits its sites under what the others say, and answers with its `Factor`'s P, h and
+    c for each covariance node * diag(spread) between businesses.
+
+    With a single node it adds `spread_evidence`, from which the coordinator learns the spreads.
+    """
+
+    kind: ClassVar[str] = "refine"
+    purpose: ClassVar[str] = "A summary of how the columns relate to the outcome"
+
+    encoder: Encoder
+    population: Population
+    spread: Floats
+    nodes: tuple[Annotated[float, Field(ge=0)], ...] = Field(min_length=1, max_length=9)
+
+    @cached_property
+    def source(self) -> str:
+        arrays = (self.population.mean, self.spread, np.array(self.nodes))
+        content = b"".join(array.tobytes() for array in arrays)
+        return hashlib.sha256(self.encoder.fingerprint + content).hexdigest()
+
+    def shapes(self) -> Shapes:
+        blocks, width = self.population.mean.shape
+        shapes = {
+            "P": (len(self.nodes), blocks, width * (width + 1) // 2),
+            "h": (len(self.nodes), blocks, width),
+            "c": (len(self.nodes),),
+        }
+        return shapes | ({"pull": (width,), "room": (width,)} if len(self.nodes) == 1 else {})
+
+    def answer(self, work: Workspace) -> Parts:
+        x, y = work.design(self.encoder)
+        prior = business_prior(self.population, work.recall(Factor))
+        saved = work.recall(SavedSites)
+        sites = Sites(saved.precision, saved.shift) if saved else None
+        sites, left_out = fit_sites(work.likelihood, x, y, prior, sites, _SWEEPS)
+        factor = Factor.of(x, sites, self.spread, self.nodes, self.source)
+        work.remember(factor)
+        work.remember(
+            SavedSites(
+                precision=sites.precision,
+                shift=sites.shift,
+                left_out_mean=left_out.mean,
+                left_out_variance=left_out.variance,
+            )
+        )
+        parts = {name: np.zeros(shape) for name, shape in self.shapes().items()}
+        parts["c"] = factor.log_scales()
+        for node, gains in enumerate(factor.gains()):
+            for block, gain in enumerate(gains):
+                precision, shift = factor.natural(block, gain)
+                parts["P"][node, block], parts["h"][node, block] = pack(precision), shift
+        if "pull" in parts:
+            parts["pull"], parts["room"] = spread_evidence(x, prior, sites)
+        return parts

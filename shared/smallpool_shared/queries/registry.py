@@ -1,0 +1,26 @@
+"""The queries that exist. A member answers no other."""
+
+from smallpool_shared.errors import Refusal
+from smallpool_shared.queries.histograms import Histograms
+from smallpool_shared.queries.moments import Moments
+from smallpool_shared.queries.refine import Refine
+from smallpool_shared.queries.roll_call import RollCall
+from smallpool_shared.queries.scores import ScoreCounts
+from smallpool_shared.sums.query import Query
+from smallpool_shared.wire.records import parse_record
+
+QUERIES: tuple[type[Query], ...] = (
+    Histograms,
+    Moments,
+    Refine,
+    RollCall,
+    ScoreCounts,
+)
+
+
+def parse_query(data: bytes) -> Query:
+    message = parse_record(data, "query")
+    for query in QUERIES:
+        if query.kind == message.kind:
+            return query.from_message(message)
+    raise Refusal("the query is of an unknown kind; upgrade smallpool at this business")

@@ -1,0 +1,188 @@
+"""A whole network in one Python object."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from smallpool.progress import Report, silent
+from smallpool.simulation.job import Job
+from smallpool.simulation.network import TrainedNetwork, split_by_business
+from smallpool.simulation.training import adapt_newcomer, run_job
+from smallpool_client.files.atomic import replacing
+from smallpool_client.files.conform import business_names, match_columns, to_rows
+from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.matching import find_column
+from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.text import category_key
+from smallpool_client.local.model import LocalModel
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.model.prior import Prior
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema, Task
+from smallpool_shared.settings import ModelKind, Settings, Strategy
+from smallpool_shared.wire.records import first_problem
+
+
+class SmallMLModel:
+    """
+    Simulates a network on one table that holds every business's rows, with the code that a real
+    network runs. The options are those of `smallpool simulate`; docs/python.md describes them.
+    """
+
+    def __init__(
+        self,
+        *,
+        task: Task | None = None,
+        model: ModelKind = "auto",
+        inference: Literal["ep", "mcmc"] = "ep",
+        prior: Prior | Path | str | None = None,
+        alpha: float = 0.1,
+        calibration: Strategy = "auto",
+        per_class: bool = True,
+        epsilon: float | None = None,
+        schema: Schema | Path | str | None = None,
+        transport: str = "memory",
+        seed: int = 0,
+        progress: Report = silent,
+    ) -> None:
+        try:
+            self.settings = Settings(
+                model=model,
+                alpha=alpha,
+                calibration=calibration,
+                per_class=per_class,
+                epsilon=epsilon,
+                seed=seed,
+            )
+        except ValidationError as error:
+            raise SmallpoolError(f"Bad option {first_problem(error)}.") from None
+        if inference not in ("ep", "mcmc"):
+            raise SmallpoolError(f"The inference is ep or mcmc, not '{inference}'.")
+        self.task, self.inference, self.prior, self.schema = task, inference, prior, schema
+        self.transport, self.progress = transport, progress
+        self._network: TrainedNetwork | None = None
+
+    @property
+    def network(self) -> TrainedNetwork:
+        if self._network is None:
+            raise SmallpoolError("The model is not fitted yet. Call fit or load first.")
+        return self._network
+
+    @property
+    def pooled(self) -> PooledModel:
+        """What the coordinator published."""
+        return self.network.pooled
+
+    @property
+    def businesses(self) -> dict[str, LocalModel]:
+        """What each business keeps."""
+        return self.network.businesses
+
+    @property
+    def notes(self) -> list[str]:
+        return self.network.notes()
+
+    def fit(
+        self,
+        table: pd.DataFrame,
+        target: str,
+        business: str,
+        public: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
+    ) -> Self:
+        """Rows with a blank outcome are left out. `public` tables become a transfer prior."""
+        schema = self._schema_for(table, target, business)
+        names, rows = business_names(table, business), to_rows(table, schema)
+        rounds = count(1)
+        job = Job(
+            schema,
+            self.settings,
+            None,
+            split_by_business(rows, names),
+            lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
+        )
+        outcome = run_job(job, self.transport)
+        models = {}
+        for done, (name, member) in enumerate(outcome.members.items()):
+            self.progress("Each business adapts the model", done, len(outcome.members))
+            models[name] = member.adapt(outcome.model)
+        self._network = TrainedNetwork(
+            pooled=outcome.model,
+            business_column=str(names.name),
+            businesses=models,
+            newcomer=adapt_newcomer(outcome.model),
+            refusals=outcome.refusals,
+            label_values=_label_values(table, schema, rows),
+        )
+        return self
+
+    def adapt(self, table: pd.DataFrame) -> Self:
+        """Businesses that took no part adapt the network's model to their rows in `table`."""
+        network = self.network
+        schema = network.pooled.layout
+        if schema.target.name not in match_columns(table, schema):
+            raise SmallpoolError(f"The table has no '{schema.target.name}' column to adapt to.")
+        names = business_names(table, network.business_column)
+        known = set(map(category_key, network.businesses))
+        if members := [name for name in names.unique() if category_key(name) in known]:
+            raise SmallpoolError(f"'{members[0]}' has a model already. Call fit to retrain it.")
+        newcomers = split_by_business(to_rows(table, schema), names)
+        models = {name: adapt_newcomer(network.pooled, rows) for name, rows in newcomers.items()}
+        self._network = network.model_copy(update={"businesses": network.businesses | models})
+        return self
+
+    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
+        """One row for each of the table's, with its index. An unknown business gets the network's."""
+        return self.network.predict(_frame(table))
+
+    def save(self, path: Path | str) -> None:
+        data = self.network.to_bytes()
+        with replacing(path) as stream:
+            stream.write(data)
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        try:
+            network = TrainedNetwork.from_bytes(Path(path).read_bytes())
+        except OSError as error:
+            raise SmallpoolError(f"Cannot read the model {path}: {error.strerror}.") from None
+        model = cls(**network.pooled.settings.model_dump(), schema=network.pooled.layout)
+        model._network = network
+        return model
+
+    def _schema_for(self, table: pd.DataFrame, target: str, business: str) -> Schema:
+        if self.schema is None:
+            return draft_schema(_frame(table), target, business, self.task)
+        schema = self.schema if isinstance(self.schema, Schema) else read_schema(self.schema)
+        if self.task not in (None, schema.target.task):
+            raise SmallpoolError(
+                f"The schema's task is {schema.target.task}, not {self.task}. Drop the task option."
+            )
+        own_name = find_column(_frame(table), target, "target")
+        if match_columns(table, schema).get(schema.target.name) == own_name:
+            return schema
+        return schema.model_copy(
+            update={"target": schema.target.model_copy(update={"name": own_name})}
+        )
+
+
+def _frame(table: object) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise SmallpoolError(f"Expected a pandas DataFrame, not {type(table).__name__}.")
+    return table
+
+
+def _label_values(
+    table: pd.DataFrame, schema: Schema, rows: Rows
+) -> tuple[bool | int | float | str, ...]:
+    """Labels that the caller gave as numbers or truth values come back as such."""
+    column = table[match_columns(table, schema)[schema.target.name]]
+    firsts = [np.flatnonzero(rows.y == code)[:1] for code in range(len(schema.target.labels))]
+    values = column.iloc[np.concatenate(firsts)].tolist() if firsts else []
+    is_typed = len(values) == len(firsts) and all(isinstance(v, int | float) for v in values)
+    return tuple(values) if is_typed else ()

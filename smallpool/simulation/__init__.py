@@ -1,0 +1,1 @@
+"""A whole network on one machine, running the code that is deployed."""

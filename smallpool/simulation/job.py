@@ -1,0 +1,40 @@
+"""What every transport is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from smallpool_client.answering.member import Member
+from smallpool_server.training.program import train
+from smallpool_server.training.run import Program
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.model.prior import Prior
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import Settings
+from smallpool_shared.sums.query import Query
+
+
+@dataclass(frozen=True)
+class Job:
+    """`report` is called as each round starts."""
+
+    schema: Schema
+    settings: Settings
+    prior: Prior | None
+    businesses: dict[str, Rows]
+    report: Callable[[Query], None] = lambda query: None
+
+    def member(self, name: str) -> Member:
+        return Member(self.schema, self.businesses[name])
+
+    def program(self) -> Program[PooledModel]:
+        return train(self.schema, self.settings, len(self.businesses), self.prior)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`members` holds every business, also those in `refusals`, which maps a name to its reason."""
+
+    model: PooledModel
+    members: dict[str, Member]
+    refusals: dict[str, str]

@@ -1,0 +1,89 @@
+"""A trained network: the published model and every business's own."""
+
+from collections import defaultdict
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smallpool_client.files.conform import business_names, match_columns, to_rows
+from smallpool_client.files.text import category_key
+from smallpool_client.local.inputs import check_columns
+from smallpool_client.local.model import LocalModel
+from smallpool_client.local.table import prediction_columns
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.wire.records import Record
+
+
+class TrainedNetwork(Record):
+    """
+    What `SmallMLModel.save` writes. It holds no rows. `newcomer` serves a business that has none
+    either. `label_values` are the labels as a Python caller typed them, such as 0 and 1.
+    """
+
+    kind: ClassVar[str] = "model"
+
+    pooled: PooledModel
+    business_column: str
+    businesses: dict[str, LocalModel]
+    newcomer: LocalModel
+    refusals: dict[str, str]
+    label_values: tuple[bool | int | float | str, ...]
+
+    def notes(self) -> list[str]:
+        """What a user should know, with businesses that share a note named together."""
+        holders = defaultdict(list)
+        for name, reason in self.refusals.items():
+            holders[f"Used the network's model but added nothing to it: {reason}."].append(name)
+        for name, model in self.businesses.items():
+            for note in model.notes:
+                holders[note].append(name)
+        return [
+            *self.pooled.warnings,
+            *(f"{self._listed(names)}: {note}" for note, names in holders.items()),
+        ]
+
+    def newcomers_in(self, table: pd.DataFrame) -> list[str]:
+        known = set(map(category_key, self.businesses))
+        names = business_names(table, self.business_column).unique()
+        return [name for name in names if category_key(name) not in known]
+
+    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
+        schema = self.pooled.layout
+        names, matched = business_names(table, self.business_column), match_columns(table, schema)
+        rows = to_rows(table, schema)
+        models = {category_key(name): model for name, model in self.businesses.items()}
+        groups = positions_by_business(names) or {"": np.arange(0)}
+        pieces = []
+        for name, positions in groups.items():
+            model, own = models.get(category_key(name), self.newcomer), rows.take(positions)
+            check_columns(model, own, matched)
+            pieces.append(prediction_columns(model, own, matched))
+        order = np.argsort(np.concatenate(list(groups.values())))
+        results: dict[str, NDArray[Any]] = {
+            key: np.concatenate([piece[key] for piece in pieces])[order] for key in pieces[0]
+        }
+        if self.label_values:
+            typed = dict(zip(schema.target.labels, self.label_values, strict=True))
+            results["prediction"] = np.array([typed[label] for label in results["prediction"]])
+        wanted = {names.name, *(matched.get(name) for name in schema.identifiers)}
+        kept = {own: table[own].array for own in table.columns if own in wanted}
+        kept = {f"{own} (input)" if own in results else own: kept[own] for own in kept}
+        return pd.DataFrame(kept | results, index=table.index)
+
+    def _listed(self, names: list[str]) -> str:
+        if len(names) == len(self.businesses):
+            return "Every business"
+        return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def positions_by_business(names: pd.Series) -> dict[str, NDArray[np.intp]]:
+    codes, distinct = pd.factorize(names.to_numpy(), sort=True)
+    order = np.argsort(codes, kind="stable")
+    return dict(zip(distinct, np.split(order, np.bincount(codes).cumsum()), strict=False))
+
+
+def split_by_business(rows: Rows, names: pd.Series) -> dict[str, Rows]:
+    return {name: rows.take(where) for name, where in positions_by_business(names).items()}

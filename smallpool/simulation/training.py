@@ -1,0 +1,33 @@
+"""Runs a job on a transport, and lets each business adapt the result."""
+
+from importlib import import_module
+
+import numpy as np
+
+from smallpool.simulation.job import Job, Outcome
+from smallpool.simulation.transports import TRANSPORTS
+from smallpool_client.answering.member import Member
+from smallpool_client.local.model import LocalModel
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.schema.rows import Rows
+
+
+def run_job(job: Job, transport: str) -> Outcome:
+    if transport not in TRANSPORTS:
+        raise SmallpoolError(f"The transport is one of {', '.join(TRANSPORTS)}, not '{transport}'.")
+    outcome: Outcome = import_module(f"smallpool.simulation.transports.{transport}").run(job)
+    if not outcome.model.converged:
+        raise SmallpoolError(
+            "Training did not settle, so there is no model. Check for a column that gives away "
+            "the outcome or holds a few wild values."
+        )
+    return outcome
+
+
+def adapt_newcomer(model: PooledModel, rows: Rows | None = None) -> LocalModel:
+    """For a business that took no part, with or without rows of its own."""
+    if rows is None:
+        values = np.zeros((0, len(model.layout.columns)))
+        rows = Rows(values=values, y=np.zeros(0), keys=np.zeros(0, dtype=np.uint64))
+    return Member(model.layout, rows).adapt(model)

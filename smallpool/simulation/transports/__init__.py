@@ -1,0 +1,3 @@
+"""Ways to carry queries and answers. Each is a module here with `run(job) -> Outcome`."""
+
+TRANSPORTS = ("memory", "grpc", "flower")
