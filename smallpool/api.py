@@ -137,7 +137,7 @@ class SmallMLModel:
         return self
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
-        """One row for each of the table's, with its index. An unknown business gets the network's."""
+        """Keeps the table's order and index. An unknown business gets the network's model."""
         return self.network.predict(_frame(table))
 
     def save(self, path: Path | str) -> None:

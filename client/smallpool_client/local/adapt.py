@@ -66,7 +66,7 @@ def adapt(model: PooledModel, rows: Rows, own: Factor | None) -> Adapted:
         y, dispersions = model.encoder.encode_target(rows.y[is_held_out]), dispersion
         unseen = fit.predictor.scores(rows.values[is_held_out])
     calibration = _calibration(model, y, unseen, noise, dispersions)
-    is_held = ~np.isnan(rows.values).all(axis=0)
+    is_held = (~np.isnan(rows.values)).sum(axis=0) > 0
     held = tuple(column.name for k, column in enumerate(model.layout.columns) if is_held[k])
     return Adapted(fit.predictor, noise, dispersion, calibration, standing, held, tuple(notes))
 

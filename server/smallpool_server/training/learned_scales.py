@@ -74,7 +74,7 @@ class LearnedScales:
         expect(pull.min() >= 0 and room.min() > -1e-3, "differences between businesses")
         self._spreads.update(before**2 * pull, before * np.maximum(room, 0))
         # The first-order gain in log evidence from this step.
-        self.settled = abs((self.spread - before) @ (pull - room)) / 2 < 0.5
+        self.settled = abs(float((self.spread - before) @ (pull - room))) / 2 < 0.5
         return evidence
 
     def _own_prior(self) -> MeanPrior:

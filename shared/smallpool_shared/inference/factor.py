@@ -38,7 +38,7 @@ class Factor(Record):
             weight = np.sqrt(precision)
             both = np.column_stack([x * weight[:, None], shift / weight])
             if len(both) > both.shape[1]:
-                both = np.linalg.qr(both, mode="r")
+                both = np.triu(lapack.dgeqrf(both)[0][: both.shape[1]])
             scaled = both[:, :-1] * np.sqrt(spread)
             values, vectors, _ = lapack.dsyevd((scaled @ scaled.T).T, overwrite_a=1)
             rotated = vectors.T @ both
@@ -55,7 +55,7 @@ class Factor(Record):
 
     def gains(self) -> Floats:
         """g (nodes, K, r)."""
-        return 1 / (1 + np.multiply.outer(self.nodes, self.strengths))
+        return 1 / (1 + np.array(self.nodes)[:, None, None] * self.strengths)
 
     def mixed_gain(self, weights: Sequence[float]) -> Floats:
         return np.tensordot(np.array(weights), self.gains(), 1)

@@ -10,7 +10,8 @@ _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 
 
 def sigmoid(f: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.maximum(f, -300.0)))
+    event: Floats = 1 / (1 + np.exp(-np.maximum(f, -300.0)))
+    return event
 
 
 class Logistic(Likelihood):

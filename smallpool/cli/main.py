@@ -1,0 +1,47 @@
+"""The `smallpool` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from smallpool.cli import demo, simulate
+from smallpool_shared.errors import SmallpoolError
+
+app = typer.Typer(
+    help="Small businesses learn together while every customer row stays at home.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(simulate.simulate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"smallpool {version('smallpool')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Idle BLAS threads spin, and our matrices are too small to share out.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except SmallpoolError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,77 @@
+"""`smallpool simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from smallpool.cli import reading
+from smallpool.cli import training_options as options
+
+
+def simulate(
+    data: options.Data,
+    target: options.Target,
+    business: options.Business,
+    predict: Annotated[
+        Path | None,
+        typer.Option(help="Rows to score. By default those in DATA with a blank outcome, or all."),
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("smallpool-out"),
+    task: options.Task = None,
+    model: options.Model = "auto",
+    inference: options.Inference = "ep",
+    prior: options.PriorSource = None,
+    alpha: options.Alpha = 0.1,
+    calibration: options.Calibration = "auto",
+    per_class: options.PerClass = True,
+    epsilon: options.Epsilon = None,
+    schema: options.SchemaFile = None,
+    transport: options.Transport = "memory",
+    seed: options.Seed = 0,
+    encoding: reading.Encoding = "utf-8-sig",
+    sheet: reading.Sheet = None,
+    decimal: reading.Decimal = None,
+    date_order: reading.DateOrder = None,
+) -> None:
+    """Train a whole network on this machine, and predict for its businesses."""
+    from functools import partial
+
+    from smallpool.api import SmallMLModel
+    from smallpool.progress import progress_bar
+    from smallpool.simulation.results import prepare_folder, summary, unscored_rows, write_results
+    from smallpool_client.files.reader import read_table
+
+    read = partial(
+        read_table, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order
+    )
+    with progress_bar() as progress:
+        network = SmallMLModel(
+            task=task,
+            model=model,
+            inference=inference,
+            prior=prior,
+            alpha=alpha,
+            calibration=calibration,
+            per_class=per_class,
+            epsilon=epsilon,
+            schema=schema,
+            transport=transport,
+            seed=seed,
+            progress=progress,
+        )
+        table, new_rows = read(data), read(predict) if predict else None
+        prepare_folder(out, inputs=[data, *([predict] if predict else [])])
+        network.fit(table, target, business)
+        progress("Predicting", 0, None)
+        if new_rows is None:
+            new_rows = unscored_rows(network, table)
+        scored = table if new_rows is None else new_rows
+        written = write_results(network, network.predict(scored), out)
+    lines = summary(network, scored)
+    if new_rows is None:
+        lines.append(
+            "Note: The rows scored are the ones learned from, so they look better than new ones "
+            "will. Use --predict for new rows, and `smallpool evaluate` to measure quality."
+        )
+    typer.echo("\n".join([*lines, f"Wrote {', '.join(map(str, written))}."]))

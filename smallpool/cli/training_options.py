@@ -1,0 +1,44 @@
+"""Options that every command which trains a network shares."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(help="A table with every business's rows: CSV, xlsx or Parquet.")]
+Target = Annotated[str, Option(help="The column to predict.")]
+Business = Annotated[str, Option(help="The column that names each row's business.")]
+Task = Annotated[
+    Literal["binary", "multiclass", "regression"] | None,
+    Option(help="The kind of outcome. By default it is read from the target's values."),
+]
+Model = Annotated[
+    Literal["auto", "linear"],
+    Option(help="auto adds shared curves, shared trees and SmallMLP to the linear hierarchy."),
+]
+Inference = Annotated[
+    Literal["ep", "mcmc"],
+    Option(help="mcmc is a slow reference for the linear model, and sees all rows."),
+]
+PriorSource = Annotated[
+    str | None, Option(metavar="FILE|churn", help="A file from `prior build`, or the built-in one.")
+]
+Alpha = Annotated[float, Option(help="The share of outcomes that a set or interval may miss.")]
+Calibration = Annotated[
+    Literal["auto", "split", "cross", "local", "conservative"],
+    Option(help="Where the scores that size sets and intervals come from."),
+]
+PerClass = Annotated[
+    bool, Option("--per-class/--marginal", help="Cover each class, or only all rows together.")
+]
+Epsilon = Annotated[
+    float | None, Option(help="Differential privacy for each row. Smaller is more private.")
+]
+SchemaFile = Annotated[
+    str | None,
+    Option(metavar="FILE", help="A schema file or template. By default one is drafted."),
+]
+Transport = Annotated[
+    str, Option(metavar="memory|grpc|flower", help="How answers travel. All give the same result.")
+]
+Seed = Annotated[int, Option(help="Picks folds and splits. Keys, masks and noise never use it.")]

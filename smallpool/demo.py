@@ -1,0 +1,70 @@
+"""A network of synthetic shops, scored on customers that it never saw."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from smallpool.api import SmallMLModel
+from smallpool.progress import Report
+from smallpool.simulation.results import prepare_folder, summary, write_results
+from smallpool.synthetic import synthetic_customers
+from smallpool_client.files.conform import to_rows
+from smallpool_client.files.writer import write_table
+
+_SHOPS, _KNOWN, _NEW = 15, 100, 200
+
+
+def run_demo(folder: Path, progress: Report) -> list[str]:
+    """Writes the data and the results to `folder`, and returns the lines to print."""
+    prepare_folder(folder, inputs=[])
+    table = synthetic_customers(_SHOPS, _KNOWN + _NEW)
+    is_known = table.groupby("shop").cumcount() < _KNOWN
+    known, new = table[is_known], table[~is_known]
+    write_table(known, folder / "synthetic-customers.csv")
+    write_table(new.drop(columns="churned"), folder / "synthetic-new-customers.csv")
+
+    model = SmallMLModel(transport="memory", progress=progress).fit(known, "churned", "shop")
+    predictions = model.predict(new.drop(columns="churned"))
+    written = write_results(model, predictions, folder)
+
+    sets = predictions["conformal_set"].str.split("|")
+    covered = np.mean([label in held for label, held in zip(new["churned"], sets, strict=True)])
+    first_shop = predictions[predictions["shop"] == predictions["shop"].iloc[0]]
+    return [
+        "SYNTHETIC DATA: these shops and customers are generated.",
+        "A coordinator and its members talked over gRPC on this machine, with TLS and masked sums.",
+        *summary(model, new),
+        "",
+        f"On {len(new):,} new customers (AUC: 0.5 is guessing, 1 is perfect):",
+        f"  each shop alone    AUC {_mean_auc(new, _alone(model, known, new)):.3f}",
+        f"  in the network     AUC {_mean_auc(new, predictions['probability']):.3f}",
+        f"  sets that held the true outcome: {covered:.1%} (the aim is {1 - model.settings.alpha:.0%})",
+        "",
+        f"Whom {first_shop['shop'].iloc[0]} should call first:",
+        *(
+            f"  {row.customer_id}  {row.probability:4.0%}  {row.reasons}"
+            for row in first_shop.nlargest(3, "probability").itertuples()
+        ),
+        "",
+        f"Wrote {', '.join(map(str, written))}.",
+    ]
+
+
+def _alone(model: SmallMLModel, known: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
+    """Each shop's own logistic regression, on the same features."""
+    probability = pd.Series(np.nan, index=new.index)
+    for shop, own in known.groupby("shop"):
+        is_own = new["shop"] == shop
+        rows, new_rows = (to_rows(part, model.pooled.layout) for part in (own, new[is_own]))
+        encode = model.pooled.encoder.encode
+        fitted = LogisticRegression(C=0.3).fit(encode(rows.values), rows.y)
+        probability[is_own] = fitted.predict_proba(encode(new_rows.values))[:, 1]
+    return probability
+
+
+def _mean_auc(new: pd.DataFrame, probability: pd.Series) -> float:
+    shops = new.groupby("shop")["churned"]
+    return float(np.mean([roc_auc_score(y == "yes", probability[y.index]) for _, y in shops]))

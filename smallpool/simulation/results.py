@@ -1,0 +1,53 @@
+"""What a simulation leaves in its folder, and says on the terminal."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from smallpool.api import SmallMLModel
+from smallpool_client.files.conform import to_rows
+from smallpool_client.files.writer import write_table
+from smallpool_shared.errors import SmallpoolError
+
+PREDICTIONS = "predictions.csv"
+
+
+def prepare_folder(folder: Path, inputs: list[Path]) -> None:
+    """Fails before training, not after it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SmallpoolError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
+        ) from None
+    if (folder / PREDICTIONS).resolve() in [path.resolve() for path in inputs]:
+        raise SmallpoolError(f"{folder / PREDICTIONS} is an input. Choose another --out.")
+
+
+def unscored_rows(model: SmallMLModel, table: pd.DataFrame) -> pd.DataFrame | None:
+    """Today's customers: the rows whose outcome is not known yet."""
+    is_blank = np.isnan(to_rows(table, model.pooled.layout).y)
+    return table[is_blank] if is_blank.any() else None
+
+
+def write_results(model: SmallMLModel, predictions: pd.DataFrame, folder: Path) -> list[Path]:
+    write_table(predictions, folder / PREDICTIONS)
+    return [folder / PREDICTIONS]
+
+
+def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
+    pooled, target = model.pooled, model.pooled.layout.target
+    lines = [
+        f"{pooled.members:,} businesses learned '{target.name}' from {pooled.rows:,} rows, "
+        f"in {pooled.rounds} rounds. Scored {len(scored):,} rows."
+    ]
+    if target.task == "binary":
+        lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
+    if pooled.layout.identifiers:
+        lines.append(f"Left out as identifiers: {', '.join(pooled.layout.identifiers)}.")
+    notes = model.notes
+    if newcomers := model.network.newcomers_in(scored):
+        listed = ", ".join(newcomers[:5]) + (" and more" if len(newcomers) > 5 else "")
+        notes.append(f"{listed}: No rows to learn from, so scored with the network's model alone.")
+    return lines + [f"Note: {note}" for note in notes]
