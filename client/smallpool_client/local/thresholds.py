@@ -9,7 +9,8 @@ from smallpool_shared.inference.conformal import Calibration, group_count, rank,
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
-_SIGNIFICANCE = 0.1
+_DOUBT_OVERALL = 0.1
+_DOUBT_BY_CLASS = 0.01
 
 
 def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlanks, list[str]]:
@@ -20,9 +21,7 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
     if model.thresholds is None:
         thresholds = np.array([threshold(scores, alpha) for scores in by_group])
     else:
-        pooled = zip(by_group, model.thresholds, strict=True)
-        thresholds = np.array([t * _widening(scores / t, alpha) for scores, t in pooled])
-        thresholds *= _widening(own.scores / thresholds[own.groups], alpha)
+        thresholds = _widened(model.thresholds, own, by_group, alpha)
         if (thresholds > model.thresholds).any():
             notes.append(
                 "The network's margins of error covered too few of this business's rows, so its "
@@ -43,9 +42,27 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
     return thresholds, notes
 
 
-def _widening(ratios: Floats, alpha: float) -> float:
-    """1, unless too few scores are within their threshold; then the factor that mends it."""
-    covered = int((ratios <= 1).sum())
-    if not len(ratios) or bdtr(covered, len(ratios), 1 - alpha) > _SIGNIFICANCE:
-        return 1.0
-    return max(float(np.sort(ratios)[min(rank(len(ratios), alpha), len(ratios)) - 1]), 1.0)
+def _widened(
+    pooled: FloatsWithBlanks, own: Calibration, by_group: list[Floats], alpha: float
+) -> FloatsWithBlanks:
+    """
+    If a binomial test finds too few of all the scores covered, thresholds take in the nearest
+    misses until a share 1 - alpha is. A single class has few rows and, at a business with an
+    unusual mix, misses that the other classes make up for: it needs stronger evidence, and is
+    mended only as far as that evidence goes.
+    """
+    ratios = own.scores / pooled[own.groups]
+    factor = 1.0
+    if (ratios <= 1).sum() < _least_plausible(len(ratios), alpha, _DOUBT_OVERALL):
+        factor = np.sort(ratios)[min(rank(len(ratios), alpha), len(ratios)) - 1]
+    thresholds = []
+    for scores, start in zip(map(np.sort, by_group), pooled, strict=True):
+        least = _least_plausible(len(scores), alpha, _DOUBT_BY_CLASS)
+        covered = max(least, int((scores / start <= factor).sum()))
+        thresholds.append(scores[:covered].max(initial=start))
+    return np.array(thresholds)
+
+
+def _least_plausible(count: int, alpha: float, doubt: float) -> int:
+    """The `doubt` quantile of Binomial(count, 1 - alpha)."""
+    return int(np.searchsorted(bdtr(np.arange(count + 1), count, 1 - alpha), doubt))
