@@ -1,0 +1,133 @@
+"""From any table to rows that follow the schema."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from smallpool_client.files.cells import Cells, commonest_spellings
+from smallpool_client.files.dates import read_dates
+from smallpool_client.files.identifiers import is_row_number
+from smallpool_client.files.keys import keys_for, keys_for_texts, keys_from_values
+from smallpool_client.files.matching import find_column, match_columns, table_name
+from smallpool_client.files.numbers import parse_number, read_numbers
+from smallpool_client.files.origin import quote, quote_all
+from smallpool_client.files.outcomes import is_event
+from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, category_key
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.rows import UNSEEN, Rows
+from smallpool_shared.schema.schema import Column, Schema
+from smallpool_shared.wire.records import FloatsWithBlanks, Words
+
+__all__ = ["business_names", "key_column", "keys_for", "match_columns", "to_rows"]
+
+_LARGEST_COUNT = 50
+_ROWS_TO_SHOW_A_ZERO = 10
+
+
+def to_rows(table: pd.DataFrame, schema: Schema, mapping: Mapping[str, str] | None = None) -> Rows:
+    """One row for each of the table's, in order. An absent column or target reads as blank."""
+    matched = match_columns(table, schema, mapping)
+    names = [column.name for column in schema.columns]
+    if names and len(table) and matched.keys().isdisjoint(names):
+        raise SmallpoolError(
+            f"{table_name(table)} has none of the expected columns ({quote_all(names, 6)}). "
+            "Check that it is the right file, or rename its columns."
+        )
+    values = np.full((len(table), len(names)), np.nan, order="F")
+    for j, column in enumerate(schema.columns):
+        if column.name in matched:
+            values[:, j] = read_column(Cells(table, matched[column.name]), column)
+    y = np.full(len(table), np.nan)
+    if schema.target.name in matched:
+        y[:] = _read_target(Cells(table, matched[schema.target.name]), schema)
+    return Rows(values=values, y=y, keys=_keys(table, key_column(schema, matched), values))
+
+
+def business_names(table: pd.DataFrame, column: str) -> pd.Series:
+    """Each row's business. Names that differ only in letter case or spaces are one business."""
+    cells = Cells(table, find_column(table, column, "business"))
+    if "" in cells.texts:
+        raise cells.error("", "the business is blank. Fill it in or remove the row.")
+    spellings = commonest_spellings(cells.counts())
+    names = pd.Series([spellings[category_key(text)] for text in cells.texts], dtype=str)
+    return pd.Series(names.array.take(cells.codes), index=table.index, name=cells.name)
+
+
+def key_column(schema: Schema, matched: Mapping[str, str]) -> str | None:
+    """The table's first identifier. A row number is none: it changes when the file is sorted."""
+    usable = (name for name in schema.identifiers if name in matched and not is_row_number(name))
+    return next((matched[name] for name in usable), None)
+
+
+def read_column(cells: Cells, column: Column) -> FloatsWithBlanks:
+    match column.type:
+        case "number":
+            return read_numbers(cells, column.unit)
+        case "date":
+            return read_dates(cells)
+        case "boolean":
+            return _read_booleans(cells)
+        case "category":
+            return cells.spread(_positions(cells.texts, column.categories))
+
+
+def _read_booleans(cells: Cells) -> FloatsWithBlanks:
+    keys = [category_key(text) for text in cells.texts]
+    odd = [i for i, key in enumerate(keys) if key not in TRUTH and key not in BLANK_WORDS]
+    if not odd:
+        return cells.spread([TRUTH.get(key, math.nan) for key in keys])
+    # A rare count, such as past cancellations, can show only 0 and 1 in the schema's sample.
+    # Two of them still mean yes. A column of 1s and 2s alone is a code, and 99 a placeholder.
+    filled = set(keys) - BLANK_WORDS
+    is_code = filled == {"1", "2"} and len(cells.series) >= _ROWS_TO_SHOW_A_ZERO
+    if not is_code and all(map(parse_number, filled)):
+        counts = read_numbers(cells)
+        if not ((counts < 0) | (counts > _LARGEST_COUNT)).any():
+            return np.minimum(np.rint(counts), 1.0)
+    text = cells.texts[odd[0]]
+    raise cells.error(text, f"{quote(text)} is neither yes nor no. Use yes, no, 1, 0 or a blank.")
+
+
+def _positions(texts: list[str], names: tuple[str, ...]) -> list[float]:
+    """Each text's place among `names`: as written, else in any letter case, else NaN or UNSEEN."""
+    exact: dict[str, float] = {name: i for i, name in enumerate(names)}
+    if all(text in exact for text in texts):
+        return [exact[text] for text in texts]
+    loose = dict.fromkeys(BLANKS, math.nan) | {category_key(name): i for name, i in exact.items()}
+    if "yes" in loose and "no" in loose:
+        loose = {word: loose["yes" if TRUTH[word] else "no"] for word in ("true", "false")} | loose
+    return [exact.get(text, loose.get(category_key(text), UNSEEN)) for text in texts]
+
+
+def _read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
+    target = schema.target
+    if target.task == "regression":
+        return read_numbers(cells, target.unit)
+    positions = _positions(cells.texts, target.labels)
+    meanings = [is_event(label, schema.purpose) for label in target.labels]
+    for i, text in enumerate(cells.texts):
+        if positions[i] != UNSEEN:
+            continue
+        meaning = is_event(text, schema.purpose)
+        if meanings in ([False, True], [True, False]) and meaning is not None:
+            positions[i] = meanings.index(meaning)
+        else:
+            raise cells.error(
+                text,
+                f"{quote(text)} is not one of the outcomes ({quote_all(target.labels)}). "
+                "Correct it, or leave the cell blank if the outcome is not known yet.",
+            )
+    return cells.spread(positions)
+
+
+def _keys(table: pd.DataFrame, identifier: str | None, values: FloatsWithBlanks) -> Words:
+    if identifier is None:
+        return keys_from_values(values)
+    cells = Cells(table, identifier)
+    keys = keys_for_texts(cells.texts)[cells.codes]
+    unnamed = np.array([text.casefold() in BLANKS for text in cells.texts], bool)[cells.codes]
+    if unnamed.any():
+        keys[unnamed] = keys_from_values(values[unnamed])
+    return keys

@@ -1,0 +1,174 @@
+"""A first schema from a sample table."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from smallpool_client.files import identifiers
+from smallpool_client.files.cells import Cells, commonest_spellings
+from smallpool_client.files.dates import parse_date, read_dates
+from smallpool_client.files.matching import find_column, table_name
+from smallpool_client.files.numbers import parse_number, read_numbers
+from smallpool_client.files.origin import quote, quote_all
+from smallpool_client.files.outcomes import guess_purpose, is_event
+from smallpool_client.files.ranges import date_range, number_range
+from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, category_key
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.schema import (
+    MAX_CLASSES,
+    MAX_COLUMNS,
+    Column,
+    Purpose,
+    Schema,
+    Target,
+    Task,
+)
+from smallpool_shared.wire.records import first_problem
+
+MOST_CATEGORIES = 60
+_MOST_NUMERIC_CLASSES = 10
+_SAMPLE_VALUES = 500
+_NOT_FINITE = {"inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!"}
+
+
+def draft_schema(
+    table: pd.DataFrame,
+    target: str,
+    business: str | None = None,
+    task: Task | None = None,
+    *,
+    min_rows: int = 1,
+) -> Schema:
+    """A category or an extreme value shapes the schema only if `min_rows` rows hold it."""
+    if task not in (None, "binary", "multiclass", "regression"):
+        raise SmallpoolError(f"The task is binary, multiclass or regression, not {quote(task)}.")
+    target = find_column(table, target, "target")
+    business = None if business is None else find_column(table, business, "business")
+    if business == target:
+        raise SmallpoolError(f"{quote(target)} cannot be both the target and the business.")
+    names = [name for name in dict.fromkeys(table.columns) if name not in (target, business)]
+    try:
+        outcome, purpose = _draft_target(Cells(table, target), task, min_rows)
+        drafts = [_draft_column(Cells(table, name), min_rows) for name in names]
+        columns = tuple(draft for draft in drafts if isinstance(draft, Column))
+        if len(columns) > MAX_COLUMNS:
+            raise SmallpoolError(
+                f"{table_name(table)} has {len(columns)} columns to learn from, and the limit is "
+                f"{MAX_COLUMNS}. Remove some."
+            )
+        named = identifiers.by_reliability([draft for draft in drafts if isinstance(draft, str)])
+        return Schema(purpose=purpose, target=outcome, columns=columns, identifiers=named)
+    except ValidationError as error:
+        raise SmallpoolError(f"{table_name(table)}: {first_problem(error)}.") from None
+
+
+def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
+    """A column to learn from, an identifier's name, or None if there is nothing to learn."""
+    name, counts = str(cells.name), _filled(cells)
+    if not counts or not name:
+        return None
+    is_number = _mostly(counts, _is_number)
+    is_date = not is_number and _mostly(counts, parse_date)
+    if not is_date and identifiers.is_identifier(name, counts, is_text=not is_number):
+        return name
+    if _is_boolean(counts):
+        return Column(name=name, type="boolean")
+    if is_date:
+        low, high = date_range(read_dates(cells), min_rows)
+        return Column(name=name, type="date", low=low, high=high)
+    if is_number and not identifiers.is_code(name, counts):
+        low, high = number_range(name, read_numbers(cells), min_rows)
+        return Column(name=name, type="number", low=low, high=high)
+    merged = _merge_spellings(counts)
+    common = [category for category, rows in merged.most_common() if rows >= min_rows]
+    categories = tuple(sorted(common[:MOST_CATEGORIES], key=category_key))
+    return Column(name=name, type="category", categories=categories) if categories else None
+
+
+def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Target, Purpose]:
+    name, counts = str(cells.name), _merge_spellings(_filled(cells))
+    purpose = guess_purpose(name, "binary", list(counts))
+    meanings = {label: is_event(label, purpose) for label in counts}
+    if len(counts) < 2 or set(meanings.values()) in ({True}, {False}):
+        found = f"only {quote_all(list(counts))}" if counts else "no values"
+        raise SmallpoolError(
+            f"The target {quote(name)} holds {found}, so there is nothing to learn. "
+            "Add rows with other outcomes, or choose another target."
+        )
+    if None not in meanings.values() and task in (None, "binary"):
+        # Yes, Y and 1 in one column are one outcome.
+        commonest = {meanings[label]: label for label, _ in reversed(counts.most_common())}
+        counts = Counter(commonest.values())
+    task = task or _infer_task(cells, counts)
+    purpose = guess_purpose(name, task, list(counts))
+    if task == "regression":
+        low, high = number_range(name, read_numbers(cells), min_rows)
+        return Target(name=name, task=task, low=low, high=high), purpose
+    if len(counts) > (limit := 2 if task == "binary" else MAX_CLASSES):
+        rarest = counts.most_common()[-1][0]
+        raise cells.error(
+            rarest,
+            f"a {task} target has at most {limit} values, but this has {len(counts)} "
+            f"({quote_all(list(counts), 6)}), such as {quote(rarest)} here. "
+            "Correct the values, or choose another task or target.",
+        )
+    if task == "binary":
+        rank = {False: 0, None: 1, True: 2}
+        labels = sorted(counts, key=lambda c: (rank[meanings[c]], -counts[c], category_key(c)))
+    else:
+        labels = sorted(counts, key=_natural_order)
+    return Target(name=name, task=task, labels=tuple(labels)), purpose
+
+
+def _infer_task(cells: Cells, counts: Counter[str]) -> Task:
+    if len(counts) == 2:
+        return "binary"
+    if not _mostly(counts, _is_number):
+        return "multiclass"
+    values = read_numbers(cells)
+    few = len(counts) <= min(_MOST_NUMERIC_CLASSES, counts.total() / 3)
+    is_demand = guess_purpose(str(cells.name), "regression", []) == "demand"
+    return "multiclass" if few and not np.nansum(values % 1) and not is_demand else "regression"
+
+
+def _filled(cells: Cells) -> Counter[str]:
+    return Counter({t: n for t, n in cells.counts().items() if t.casefold() not in BLANKS})
+
+
+def _merge_spellings(counts: Counter[str]) -> Counter[str]:
+    """In alphabetical order, so that ties never depend on the order of the rows."""
+    spellings = commonest_spellings(counts)
+    merged: Counter[str] = Counter()
+    for text in sorted(counts, key=category_key):
+        merged[spellings[category_key(text)]] += counts[text]
+    return merged
+
+
+def _is_boolean(counts: Counter[str]) -> bool:
+    keys = set(map(category_key, counts))
+    # A lone F or N may be an initial, and a lone 0 or 1 a count.
+    clear = len({TRUTH.get(key) for key in keys}) == 2 or all(len(key) > 1 for key in keys)
+    return clear and keys <= TRUTH.keys()
+
+
+def _is_number(text: str) -> bool:
+    return bool(parse_number(text)) or text.casefold() in _NOT_FINITE
+
+
+def _mostly(counts: Counter[str], parse: Callable[[str], object]) -> bool:
+    """
+    All values parse, or so many do that the rest are typing errors. Those must be reported:
+    reading the column as categories would hide them.
+    """
+    texts = sorted(text for text in counts if text.casefold() not in BLANK_WORDS)
+    sample = texts[:: len(texts) // _SAMPLE_VALUES + 1]
+    good = sum(bool(parse(text)) for text in sample)
+    return good == len(sample) > 0 or good >= max(12, 0.8 * len(sample))
+
+
+def _natural_order(label: str) -> tuple[float, str]:
+    number = parse_number(label)
+    return (number.point or 0.0) if number else np.inf, category_key(label)

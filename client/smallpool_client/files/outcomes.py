@@ -1,0 +1,51 @@
+"""What the name and the words of an outcome say about it."""
+
+from smallpool_client.files.text import TRUTH, squash, words_of
+from smallpool_shared.schema.schema import Purpose, Task
+
+_NAME_STEMS: dict[Purpose, tuple[str, ...]] = {
+    "churn": ("churn", "attrit", "exited", "left", "lapse", "cancel", "unsubscribed"),
+    "default": ("default", "delinquen", "chargeoff", "chargedoff", "badloan"),
+    "fraud": ("fraud", "chargeback"),
+    "demand": ("demand", "sales", "sold", "units", "volume", "quantity", "qty", "orders"),
+}
+# For each purpose, the words for the event and the words for its absence.
+_LABEL_WORDS: dict[Purpose, tuple[str, str]] = {
+    "churn": (
+        "churn churned left lost exited cancelled canceled lapsed inactive attrited "
+        "attritedcustomer",
+        "stayed stay retained active kept current renewed existing existingcustomer notchurned "
+        "nochurn",
+    ),
+    "default": (
+        "default defaulted chargedoff bad delinquent",
+        "paid repaid fullypaid good nodefault nondefault",
+    ),
+    "fraud": ("fraud fraudulent", "legit legitimate genuine notfraud nofraud nonfraud"),
+    "other": ("positive", "negative"),
+}
+_MEANINGS = {
+    purpose: dict.fromkeys(event.split(), True) | dict.fromkeys(absence.split(), False)
+    for purpose, (event, absence) in _LABEL_WORDS.items()
+}
+
+
+def is_event(label: str, purpose: Purpose) -> bool | None:
+    """True for 1, yes or (for churn) churned; False for their opposites; None if unclear."""
+    truth = TRUTH.get(label.casefold())
+    return _MEANINGS.get(purpose, {}).get(squash(label)) if truth is None else truth
+
+
+def guess_purpose(name: str, task: Task, labels: list[str]) -> Purpose:
+    words = words_of(name)
+    if task == "multiclass" or {"no", "not", "non"} & set(words):
+        return "other"
+    for purpose, stems in _NAME_STEMS.items():
+        named = any(word.startswith(stems) for word in (*words, squash(name).removeprefix("is")))
+        if named and (purpose == "demand") == (task == "regression"):
+            return purpose
+    for purpose in ("churn", "default", "fraud"):
+        if {_MEANINGS[purpose].get(squash(label)) for label in labels} == {True, False}:
+            # Good and bad are said of much besides loans.
+            return "other" if "bad" in map(squash, labels) else purpose
+    return "other"
