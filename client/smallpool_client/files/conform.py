@@ -13,9 +13,9 @@ from smallpool_client.files.keys import keys_for, keys_for_texts, keys_from_valu
 from smallpool_client.files.matching import find_column, match_columns, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.outcomes import is_event
 from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, category_key
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.outcomes import is_event
 from smallpool_shared.schema.rows import UNSEEN, Rows
 from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.wire.records import FloatsWithBlanks, Words

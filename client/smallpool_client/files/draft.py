@@ -13,10 +13,10 @@ from smallpool_client.files.dates import parse_date, read_dates
 from smallpool_client.files.matching import find_column, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.outcomes import guess_purpose, is_event
 from smallpool_client.files.ranges import date_range, number_range
 from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, category_key
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.outcomes import guess_purpose, is_event
 from smallpool_shared.schema.schema import (
     MAX_CLASSES,
     MAX_COLUMNS,

@@ -3,10 +3,13 @@
 import datetime as dt
 import re
 import unicodedata
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+
+from smallpool_shared.schema.words import TRUTH, category_key, squash, words_of
+
+__all__ = ["BLANKS", "BLANK_WORDS", "TRUTH", "category_key", "squash", "text_of", "words_of"]
 
 BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n"}
@@ -15,14 +18,8 @@ BLANKS = frozenset(
 # These may be real categories, so they count as blank only among numbers, dates and yes/no.
 BLANK_WORDS = BLANKS | {"none", "unknown", "missing", "not available", "."}
 
-_YES = "1 yes y true t ja j oui si sí sim wahr vrai verdadero vero waar"
-_NO = "0 no n false f nein nee non não falsch faux falso onwaar"
-TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _WHOLE = re.compile(r"-?\d+\.0")
-_PADDED_WHOLE = re.compile(r"-?\d+[.,]00")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
 def text_of(value: object) -> str:
@@ -43,20 +40,3 @@ def text_of(value: object) -> str:
     else:
         text = str(value)
     return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text) else text
-
-
-@lru_cache(maxsize=8192)
-def squash(name: str) -> str:
-    """'Monthly Charges', 'monthly_charges' and 'MonthlyCharges' are one name."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(filter(str.isalnum, folded)) or folded.strip()
-
-
-def words_of(name: str) -> list[str]:
-    """'customerID' is ['customer', 'id']."""
-    return [word.casefold() for word in _WORD.findall(name)]
-
-
-def category_key(text: str) -> str:
-    """The form in which categories and labels are compared: 'Gold' is 'GOLD', and 1.00 is 1."""
-    return text[:-3] if _PADDED_WHOLE.fullmatch(text) else text.casefold()

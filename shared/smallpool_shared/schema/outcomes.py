@@ -1,7 +1,7 @@
 """What the name and the words of an outcome say about it."""
 
-from smallpool_client.files.text import TRUTH, squash, words_of
 from smallpool_shared.schema.schema import Purpose, Task
+from smallpool_shared.schema.words import TRUTH, squash, words_of
 
 _NAME_STEMS: dict[Purpose, tuple[str, ...]] = {
     "churn": ("churn", "attrit", "exited", "left", "lapse", "cancel", "unsubscribed"),

@@ -1,0 +1,29 @@
+"""The forms in which names, categories and truth values are compared."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_YES = "1 yes y true t ja j oui si sí sim wahr vrai verdadero vero waar"
+_NO = "0 no n false f nein nee non não falsch faux falso onwaar"
+TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+
+_PADDED_WHOLE = re.compile(r"-?\d+[.,]00")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+
+
+@lru_cache(maxsize=8192)
+def squash(name: str) -> str:
+    """'Monthly Charges', 'monthly_charges' and 'MonthlyCharges' are one name."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(filter(str.isalnum, folded)) or folded.strip()
+
+
+def words_of(name: str) -> list[str]:
+    """'customerID' is ['customer', 'id']."""
+    return [word.casefold() for word in _WORD.findall(name)]
+
+
+def category_key(text: str) -> str:
+    """The form in which categories and labels are compared: 'Gold' is 'GOLD', and 1.00 is 1."""
+    return text[:-3] if _PADDED_WHOLE.fullmatch(text) else text.casefold()
