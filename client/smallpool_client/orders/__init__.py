@@ -1,0 +1,1 @@
+"""From an order log to a customer table."""

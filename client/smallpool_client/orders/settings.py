@@ -1,0 +1,21 @@
+"""How to read an order log."""
+
+from pydantic import Field
+
+from smallpool_shared.wire.records import Record
+
+DEFAULT_HORIZON = 90
+
+
+class OrderLog(Record):
+    """
+    A customer has churned if they buy nothing in the `horizon` days after the `cutoff`, an ISO date
+    that defaults to `horizon` days before the log ends. Columns left empty are found by name.
+    """
+
+    horizon: int = Field(DEFAULT_HORIZON, ge=1, le=3650)
+    cutoff: str = Field("", pattern=r"^(\d{4}-\d\d-\d\d)?$")
+    customer: str = ""
+    date: str = ""
+    amount: str = ""
+    business: str = ""
