@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 from scipy.special import ndtr
 
@@ -48,11 +47,12 @@ class Inputs(Record):
 
 
 def standardise(x: Floats, limit: float, members: int = 1) -> Inputs:
-    """Members that read every column. A column that is constant up to rounding is not scaled."""
+    """Members that read every column. One that is constant, up to rounding, has no gain."""
     centre, spread = x.mean(axis=0), x.std(axis=0)
-    scale = np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)
+    varies = spread > 1e-12 * np.abs(centre)
+    scale = np.where(varies, spread, 1.0)
     columns = np.tile(np.arange(x.shape[1]), (members, 1))
-    gains = np.ones(columns.shape)
+    gains = varies[columns]
     return Inputs(centre=centre, scale=scale, limit=limit, columns=columns, gains=gains)
 
 
@@ -91,5 +91,5 @@ class Network(Record):
         return layer
 
 
-def _chunks(x: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+def _chunks(x: Floats) -> list[Floats]:
     return np.array_split(x, len(x) // _CHUNK + 1)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from smallpool_shared.schema.schema import Task
-from smallpool_shared.wire.records import Floats
+from smallpool_shared.wire.records import Floats, Integers
 
 
-def encode(y: Floats, task: Task, outputs: int) -> Floats:
+def encode(y: Floats | Integers, task: Task, outputs: int) -> Floats:
     """Targets (n, K): a column of values or of 0 and 1, or one indicator column per class."""
     return np.eye(outputs)[y.astype(int)] if task == "multiclass" else y.astype(float)[:, None]
 

@@ -21,10 +21,17 @@ _COLUMNS = 10  # that each member reads
 _FIRM_RELEVANCE = 6.0
 _INPUT_LIMIT = 4.0  # standard deviations, so that an extreme row gets no extreme correction
 _ERROR_LIMIT = 5.0
-_EVIDENCE = 3.0  # the z below which the weight is zero
-_TRUSTED_ROWS = 200  # with fewer, a chance pattern can run through every fold
 _BATCH = 512
 _MAX_CHECKS, _STEPS_PER_CHECK, _PATIENCE = 40, 5, 5
+
+
+@dataclass(frozen=True)
+class Caution:
+    evidence: float  # the z below which the weight is zero
+    trusted_rows: int  # with fewer, a chance pattern can run through every fold
+
+
+_DO_NO_HARM = Caution(evidence=3.0, trusted_rows=200)
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,9 @@ class Residual:
     out_of_fold: Floats  # (n, K), each from a member that neither fitted nor stopped on the row
 
 
-def fit_residual(x: Floats, y: Floats, offset: Floats, task: Task, seed: int) -> Residual | None:
+def fit_residual(
+    x: Floats, y: Floats, offset: Floats, task: Task, seed: int, caution: Caution = _DO_NO_HARM
+) -> Residual | None:
     """Learn a correction to `offset`, or return None when held-out rows show no real gain.
 
     `x` is (n, p) and finite. `y` is (n,): 0 or 1, a class number, or a value in the offset's units.
@@ -65,7 +74,7 @@ def fit_residual(x: Floats, y: Floats, offset: Floats, task: Task, seed: int) ->
 
     inputs = _choose_inputs(x[sample], objective, folds)
     network, held_out = _train(x[sample], inputs, objective, folds, rng)
-    weight = _shrunk_weight(held_out, objective)
+    weight = _shrunk_weight(held_out, objective, caution)
     if not weight:
         return None
     out_of_fold = network.predict(x).mean(axis=0)  # stays for the rows outside the sample
@@ -84,7 +93,7 @@ def _choose_inputs(x: Floats, objective: Objective, folds: Folds) -> Inputs:
     # Columns with firm evidence, or else the best there is, come in at full size. The rest fade,
     # less so with more rows, when a network can find what screening missed.
     shortfall = np.maximum(np.minimum(evidence[:, :1], _FIRM_RELEVANCE) - evidence, 0)
-    gains = 1 / (1 + shortfall * 75 / len(x)) ** 2
+    gains = inputs.gains[0, columns] / (1 + shortfall * 75 / len(x)) ** 2
     return inputs.model_copy(update={"columns": columns, "gains": gains})
 
 
@@ -124,8 +133,8 @@ def _train(
     return trainer.network(snapshots[best]), folds.by_row(honest)
 
 
-def _shrunk_weight(correction: Floats, objective: Objective) -> float:
-    """The weight of least out-of-fold loss, times max(0, 1 - (3 / z)^4) * min(1, n / 200).
+def _shrunk_weight(correction: Floats, objective: Objective, caution: Caution) -> float:
+    """The weight of least out-of-fold loss, times (1 - (evidence / z)^4) min(1, n / trusted).
 
     z is the lesser of two statistics for a weight above zero. The score statistic resists
     outliers, and the likelihood ratio is not fooled by a rare event that happens to be absent.
@@ -139,6 +148,7 @@ def _shrunk_weight(correction: Floats, objective: Objective) -> float:
     gains = (objective.errors() * correction).sum(axis=1)
     score = gains.sum() / (np.linalg.norm(gains) + 1e-12)
     z = min(score, math.sqrt(max(2 * (total(0) - best.fun), 0)))
-    if z <= _EVIDENCE:
+    if z <= caution.evidence:
         return 0.0
-    return float(best.x * (1 - (_EVIDENCE / z) ** 4) * min(1, len(gains) / _TRUSTED_ROWS))
+    trust = min(1, len(gains) / caution.trusted_rows)
+    return float(best.x * (1 - (caution.evidence / z) ** 4) * trust)
