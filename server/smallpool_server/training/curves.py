@@ -23,6 +23,10 @@ class Distribution:
         self.upper_edges = linear.centre + linear.scale * np.append(EDGES, EDGES[-1])
         self.shares = counts / max(counts.sum(), 1)
 
+    def ramp(self, column: int, low: float, high: float) -> Feature:
+        heights = np.clip((self.values - low) / (high - low), 0, 1)
+        return Feature(Form.RAMP, column, low, high, heights @ self.shares)
+
     def bins_at(self, levels: Floats) -> list[int]:
         """The distinct bins that hold these quantiles."""
         bins = np.searchsorted(self.shares.cumsum(), levels)
@@ -53,7 +57,5 @@ def with_curves(
         knots = distribution.values[distribution.bins_at(levels)]
         if len(knots) < 3:
             continue
-        for low, high in pairwise(knots):
-            heights = np.clip((distribution.values - low) / (high - low), 0, 1)
-            ramps.append(Feature(Form.RAMP, column, low, high, heights @ distribution.shares))
+        ramps += [distribution.ramp(column, low, high) for low, high in pairwise(knots)]
     return encoder.with_features([*encoder.features(), *ramps])

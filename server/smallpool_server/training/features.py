@@ -14,7 +14,8 @@ from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.settings import Settings
 from smallpool_shared.wire.records import Floats
 
-_SEASONS = (365.25, 365.25 / 2, 7.0, 7.0 / 2, 7.0 / 3)  # days
+YEAR, WEEK = 365.25, 7.0  # days
+_SEASONS = (YEAR, YEAR / 2, WEEK, WEEK / 2, WEEK / 3)
 _SHORTEST_TREND = 90.0  # days; a few weeks of rows must not be stretched into a steep trend
 _NO_VARIANCE = 1e-10
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from smallpool_server.training.evidence import INTERCEPT_VARIANCE, Evidence, MeanPrior, combine
+from smallpool_server.training.features import WEEK
 from smallpool_server.training.run import Total
 from smallpool_server.training.trust import Hint, trusted_prior
 from smallpool_shared.model.encoder import Encoder, Form
@@ -23,7 +24,8 @@ class Variances:
 
     def __init__(self, encoder: Encoder, start: Floats, usual: float, usual_weight: float) -> None:
         self._family: Integers = encoder.form
-        pairs = np.column_stack([encoder.form, encoder.column])
+        is_weekly = (encoder.form == Form.WAVE) & (encoder.a <= WEEK)
+        pairs = np.column_stack([encoder.form, encoder.column, is_weekly])
         self._group = np.unique(pairs, axis=0, return_inverse=True)[1]
         self._usual, self._usual_weight = usual, usual_weight
         self.values = start

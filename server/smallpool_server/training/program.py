@@ -2,6 +2,7 @@
 
 import math
 
+from smallpool_server.training.calendar import with_calendar
 from smallpool_server.training.calibration import calibrate
 from smallpool_server.training.curves import measure_distributions, with_curves
 from smallpool_server.training.features import take_census
@@ -39,6 +40,7 @@ def train(
     encoder, hint = census.encoder, None
     if not is_linear:
         distributions = yield from measure_distributions(encoder)
+        encoder = with_calendar(schema, encoder, distributions, most_features)
         encoder = with_curves(schema, encoder, distributions, most_features)
     scales = OneSpread(len(encoder), hint) if is_linear else LearnedScales(encoder, hint)
     hierarchy = yield from fit_hierarchy(likelihood, encoder, scales)
