@@ -59,12 +59,11 @@ def shareable(rows: Rows, schema: Schema) -> Rows:
         is_alone = np.bincount(y.astype(np.intp))[y.astype(np.intp)] == 1
     else:
         y = _tame(y, schema.target.low, schema.target.high)
+    values[is_alone] = _patchwork(rows.take(~is_alone), int(is_alone.sum()))
     for column, cells in zip(schema.columns, values.T, strict=True):
         if column.type in ("category", "boolean"):
-            cells[is_alone] = _commonest(cells[~is_alone])
             cells[:] = _merge_rare(cells)
         else:
-            cells[is_alone] = _typical(cells[~is_alone])
             cells[:] = _tame(cells, column.low, column.high)
     return Rows(values=values, y=y, keys=rows.keys)
 
@@ -80,9 +79,13 @@ def _commonest(cells: FloatsWithBlanks) -> float:
     return float(distinct[counts.argmax()]) if len(cells) else np.nan
 
 
-def _typical(cells: FloatsWithBlanks) -> float:
-    known = cells[~np.isnan(cells)]
-    return float(np.median(known)) if 2 * len(known) > len(cells) else np.nan
+def _patchwork(donors: Rows, count: int) -> FloatsWithBlanks:
+    """Stand-ins with each cell from another row. Typical values would bend the curves at them."""
+    width = donors.values.shape[1]
+    if not len(donors):
+        return np.full((count, width), np.nan)
+    turns = np.arange(count * width).reshape(count, width) % len(donors)
+    return donors.values[np.argsort(donors.keys, kind="stable")[turns], np.arange(width)]
 
 
 def _merge_rare(cells: FloatsWithBlanks) -> FloatsWithBlanks:
