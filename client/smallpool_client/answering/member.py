@@ -15,7 +15,7 @@ from smallpool_client.answering.budget import BudgetStatus
 from smallpool_client.answering.guarded import GuardedWorkspace
 from smallpool_client.answering.rules import Limits
 from smallpool_client.answering.snapshot import Snapshot, next_snapshot
-from smallpool_client.local.adapt import Adapted, adapt, finish
+from smallpool_client.local.adapt import Adapted, Fits, adapt, finish
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
@@ -115,6 +115,11 @@ class Member:
         rows = align(self._rows, self.schema, model.layout)
         with one_thread():
             return finish(model, self._adapted(model, rows))
+
+    def fits(self, model: PooledModel) -> Fits:
+        """What `adapt` rests on, with each row's left-out scores, for the business's own report."""
+        with one_thread():
+            return self._adapted(model, align(self._rows, self.schema, model.layout)).fits
 
     def _open_run(self, ask: Ask) -> None:
         if ask.step != 0:

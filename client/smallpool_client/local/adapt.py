@@ -24,6 +24,15 @@ _FEWEST_TO_COMPARE = 20
 _DISPERSION_PRIOR_ROWS = 2
 
 
+class Fits(NamedTuple):
+    """Fits to `rows`: with the network, alone, and the one in use. They never leave memory."""
+
+    rows: Rows
+    together: OwnFit
+    alone: OwnFit
+    used: OwnFit
+
+
 class Adapted(NamedTuple):
     """A business's model before it has thresholds."""
 
@@ -34,17 +43,15 @@ class Adapted(NamedTuple):
     standing: Standing
     columns_held: tuple[str, ...]
     notes: tuple[str, ...]
+    fits: Fits
 
 
 def adapt(model: PooledModel, rows: Rows, own: Factor | None) -> Adapted:
     """`own` is the business's part in the model, if it took part; it must not count twice."""
-    is_held_out = held_out(rows, model.settings)
-    to_fit = rows.take(~is_held_out)
-    y = model.encoder.encode_target(to_fit.y)
-    fit, alone = fit_with_network(model, to_fit, own), fit_alone(model, to_fit)
-    standing = _standing(model, y, fit, alone)
-    notes = []
-    if standing.is_better_alone:
+    to_fit = rows.take(~held_out(rows, model.settings))
+    together, alone = fit_with_network(model, to_fit, own), fit_alone(model, to_fit)
+    fit, notes = together, []
+    if _standing(model, to_fit, together, alone).is_better_alone:
         fit = alone
         notes.append(
             "The network's model predicts this business's rows clearly worse than a model of its "
@@ -55,6 +62,14 @@ def adapt(model: PooledModel, rows: Rows, own: Factor | None) -> Adapted:
             fit = with_own_pattern(model, to_fit, fit)
         except MissingExtra as missing:
             notes.append(f"Skipped: {missing}")
+    return assess(model, rows, Fits(to_fit, together, alone, fit), tuple(notes))
+
+
+def assess(model: PooledModel, rows: Rows, fits: Fits, notes: tuple[str, ...] = ()) -> Adapted:
+    """The noise level and conformal scores of the fit in use."""
+    is_held_out, fit = held_out(rows, model.settings), fits.used
+    y = model.encoder.encode_target(fits.rows.y)
+    standing = _standing(model, fits.rows, fits.together, fits.alone)
     noise, dispersion, unseen = noise_of(fit.sites), 1.0, fit.unseen
     dispersions: Floats | float = 1.0
     if not model.layout.target.labels:
@@ -68,7 +83,7 @@ def adapt(model: PooledModel, rows: Rows, own: Factor | None) -> Adapted:
     calibration = _calibration(model, y, unseen, noise, dispersions)
     is_held = (~np.isnan(rows.values)).sum(axis=0) > 0
     held = tuple(column.name for k, column in enumerate(model.layout.columns) if is_held[k])
-    return Adapted(fit.predictor, noise, dispersion, calibration, standing, held, tuple(notes))
+    return Adapted(fit.predictor, noise, dispersion, calibration, standing, held, notes, fits)
 
 
 def finish(model: PooledModel, adapted: Adapted) -> LocalModel:
@@ -87,7 +102,8 @@ def finish(model: PooledModel, adapted: Adapted) -> LocalModel:
     )
 
 
-def _standing(model: PooledModel, y: Floats, together: OwnFit, alone: OwnFit) -> Standing:
+def _standing(model: PooledModel, rows: Rows, together: OwnFit, alone: OwnFit) -> Standing:
+    y = model.encoder.encode_target(rows.y)
     likelihood, units = likelihood_for(model.layout.target), model.encoder.target_scale**2
     with_network, own = (units * likelihood.loss(y, fit.unseen) for fit in (together, alone))
     count = max(len(y), 1)

@@ -15,6 +15,7 @@ from smallpool_shared.schema.schema import Schema
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Record
 
 ROWS_AT_ONCE = 2048
+_SIDES = np.array([-1.0, 1.0])
 
 
 class Standing(Record):
@@ -65,13 +66,19 @@ class LocalModel(Record):
     def forecast(self, rows: Rows) -> Forecast:
         starts = range(0, max(len(rows), 1), ROWS_AT_ONCE)
         pieces = [self.predictor.scores(rows.values[k : k + ROWS_AT_ONCE]) for k in starts]
+        return self.from_scores(*pieces)
+
+    def from_scores(self, *pieces: Scores) -> Forecast:
         scores = Scores(*map(np.concatenate, zip(*pieces, strict=True)))
         expected = np.concatenate([self.likelihood.expected(piece) for piece in pieces])
-        sides = np.array([-1.0, 1.0])
         credible = None
         if self.likelihood.blocks == 1:
             reach = NormalDist().inv_cdf(1 - self.alpha / 2) * np.sqrt(scores.variance)
-            credible = scores.mean + reach * sides
+            credible = scores.mean + reach * _SIDES
+        return self.with_margins(scores, expected, credible)
+
+    def with_margins(self, scores: Scores, expected: Floats, credible: Floats | None) -> Forecast:
+        """`credible` (n, 2) bounds the score, and a number's `expected` is still standardised."""
         if self.layout.target.labels:
             members = -np.log(np.maximum(expected, 1e-300)) <= self.thresholds
             borderline = ~members.any(axis=1)
@@ -84,7 +91,7 @@ class LocalModel(Record):
             scores,
             decode(expected),
             None if credible is None else decode(credible),
-            decode(expected + reach * sides),
+            decode(expected + reach * _SIDES),
             None,
-            np.zeros(len(rows), dtype=bool),
+            np.zeros(len(expected), dtype=bool),
         )
