@@ -1,0 +1,1 @@
+"""Boosted trees that a network grows together."""
