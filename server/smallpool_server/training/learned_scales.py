@@ -3,44 +3,23 @@
 import numpy as np
 
 from smallpool_server.training.evidence import INTERCEPT_VARIANCE, Evidence, MeanPrior, combine
-from smallpool_server.training.features import WEEK
 from smallpool_server.training.run import Total
 from smallpool_server.training.trust import Hint, trusted_prior
+from smallpool_server.training.variances import Variances
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.sums.query import expect
-from smallpool_shared.wire.records import Floats, Integers
+from smallpool_shared.wire.records import Floats
 
-_POOLING = 2.0  # a family's variance counts as this many observations of each of its groups
 _PRIOR_STEPS = 4
-_USUAL_VARIANCE = 0.3**2  # of a coefficient, counted as one observation of each family
-
-
-class Variances:
-    """
-    Variances v of normal effects, by MacKay's update: v = sum(effect^2) / sum(determined), where
-    `determined` is the share of an effect's prior variance that the data removed. Effects in one
-    group (a column's ramps, say) share a variance, which is shrunk to its family's (all ramps).
-    """
-
-    def __init__(self, encoder: Encoder, start: Floats, usual: float, usual_weight: float) -> None:
-        self._family: Integers = encoder.form
-        is_weekly = (encoder.form == Form.WAVE) & (encoder.a <= WEEK)
-        pairs = np.column_stack([encoder.form, encoder.column, is_weekly])
-        self._group = np.unique(pairs, axis=0, return_inverse=True)[1]
-        self._usual, self._usual_weight = usual, usual_weight
-        self.values = start
-
-    def update(self, squares: Floats, determined: Floats) -> None:
-        def summed(by: Integers, values: Floats) -> Floats:
-            return np.bincount(by, values)[by].astype(float)
-
-        family = (summed(self._family, squares) + self._usual_weight * self._usual) / (
-            summed(self._family, determined) + self._usual_weight
-        )
-        group = (summed(self._group, squares) + _POOLING * family) / (
-            summed(self._group, determined) + _POOLING
-        )
-        self.values = np.clip(group, 1e-7, INTERCEPT_VARIANCE)
+# Prior means of the standard deviation that each form of feature adds to a score.
+_USUAL_SHARED = {
+    Form.LINEAR: 0.7,
+    Form.EQUALS: 0.7,
+    Form.BLANK: 0.3,
+    Form.WAVE: 0.3,
+    Form.RAMP: 0.2,
+}
+_USUAL_SPREAD = {form: sd / 3 for form, sd in _USUAL_SHARED.items()} | {Form.INTERCEPT: 0.4}
 
 
 class LearnedScales:
@@ -49,12 +28,8 @@ class LearnedScales:
 
     def __init__(self, encoder: Encoder, hint: Hint | None) -> None:
         self._hint = hint
-        is_intercept, is_ramp = encoder.form == Form.INTERCEPT, encoder.form == Form.RAMP
-        spread = np.where(is_intercept, 0.3**2, np.where(is_ramp, 0.04**2, 0.06**2))
-        self._spreads = Variances(encoder, spread, 1e-6, 1e-6)
-        self._scales = Variances(
-            encoder, np.full(len(encoder), _USUAL_VARIANCE), _USUAL_VARIANCE, 1
-        )
+        self._spreads = Variances(encoder, _USUAL_SPREAD)
+        self._scales = Variances(encoder, _USUAL_SHARED)
         self.prior, self.trust = self._own_prior(), 0.0
         self.settled = False
 
