@@ -107,7 +107,15 @@ def _standing(model: PooledModel, rows: Rows, together: OwnFit, alone: OwnFit) -
     likelihood, units = likelihood_for(model.layout.target), model.encoder.target_scale**2
     with_network, own = (units * likelihood.loss(y, fit.unseen) for fit in (together, alone))
     count = max(len(y), 1)
-    error = (with_network - own).std() / np.sqrt(count) if count >= _FEWEST_TO_COMPARE else 0.0
+    error = 0.0
+    if count >= _FEWEST_TO_COMPARE:
+        variance = (with_network - own).var()
+        if model.layout.target.labels:
+            # A rare outcome that happens to be absent hides how much the difference can vary.
+            p, q = (likelihood.expected(fit.unseen) + 1e-12 for fit in (together, alone))
+            gaps = np.log(p / q)
+            variance = max(variance, ((p * gaps**2).sum(1) - (p * gaps).sum(1) ** 2).mean())
+        error = np.sqrt(variance / count)
     return Standing(
         rows=len(y),
         with_network=with_network.sum() / count,

@@ -10,7 +10,8 @@ from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.sums.query import expect
 from smallpool_shared.wire.records import Floats
 
-_PRIOR_STEPS = 4
+_PRIOR_STEPS = 5
+_SETTLED = 0.5  # gain in log evidence
 # Prior means of the standard deviation that each form of feature adds to a score.
 _USUAL_SHARED = {
     Form.LINEAR: 0.7,
@@ -41,8 +42,10 @@ class LearnedScales:
 
     def learn(self, total: Total) -> Evidence:
         evidence = Evidence.unpacked(total["P"][0], total["h"][0])
+        logs = []
         for _ in range(_PRIOR_STEPS):
             fit = combine(self.prior, evidence)
+            logs.append(fit.log_evidence)
             # Where a hint holds sway, the network's own scale is what is left around it.
             determined = (1 - fit.variance / self.prior.variance).sum(axis=0)
             self._scales.update(((fit.mean - self.prior.mean) ** 2).sum(axis=0), determined)
@@ -50,8 +53,8 @@ class LearnedScales:
         before, pull, room = self.spread, total["pull"], total["room"]
         expect(pull.min() >= 0 and room.min() > -1e-3, "differences between businesses")
         self._spreads.update(before**2 * pull, before * np.maximum(room, 0))
-        # The first-order gain in log evidence from this step.
-        self.settled = abs(float((self.spread - before) @ (pull - room))) / 2 < 0.5
+        spread_gain = float((self.spread - before) @ (pull - room)) / 2  # to first order
+        self.settled = max(abs(spread_gain), logs[-1] - logs[0]) < _SETTLED
         return evidence
 
     def _own_prior(self) -> MeanPrior:
