@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
 from smallpool.progress import Report, silent
+from smallpool.reference.options import Sampling, settings_for_mcmc
 from smallpool.simulation.job import Job
 from smallpool.simulation.network import TrainedNetwork, split_by_business
 from smallpool.simulation.training import adapt_newcomer, run_job
@@ -19,6 +20,7 @@ from smallpool_client.files.draft import draft_schema
 from smallpool_client.files.matching import find_column
 from smallpool_client.files.schema_file import read_schema
 from smallpool_client.files.text import category_key
+from smallpool_client.local.adapt import Fits
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.pooled import PooledModel
@@ -27,6 +29,9 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Task
 from smallpool_shared.settings import ModelKind, Settings, Strategy
 from smallpool_shared.wire.records import first_problem
+
+if TYPE_CHECKING:
+    from smallpool.reference.network import Posterior
 
 
 class SmallMLModel:
@@ -49,6 +54,7 @@ class SmallMLModel:
         schema: Schema | Path | str | None = None,
         transport: str = "memory",
         seed: int = 0,
+        sampling: Sampling | None = None,
         progress: Report = silent,
     ) -> None:
         try:
@@ -64,9 +70,15 @@ class SmallMLModel:
             raise SmallpoolError(f"Bad option {first_problem(error)}.") from None
         if inference not in ("ep", "mcmc"):
             raise SmallpoolError(f"The inference is ep or mcmc, not '{inference}'.")
+        if inference == "mcmc":
+            self.settings = settings_for_mcmc(self.settings, transport)
         self.task, self.inference, self.prior, self.schema = task, inference, prior, schema
         self.transport, self.progress = transport, progress
+        self.sampling = sampling or Sampling()
         self._network: TrainedNetwork | None = None
+        # Left by `fit` for the report, and never saved.
+        self.fits: dict[str, Fits] = {}
+        self.posterior: Posterior | None = None
 
     @property
     def network(self) -> TrainedNetwork:
@@ -106,17 +118,13 @@ class SmallMLModel:
             split_by_business(rows, names),
             lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
         )
-        outcome = run_job(job, self.transport)
-        models = {}
-        for done, (name, member) in enumerate(outcome.members.items()):
-            self.progress("Each business adapts the model", done, len(outcome.members))
-            models[name] = member.adapt(outcome.model)
+        pooled, models, refusals = self._sample(job) if self.inference == "mcmc" else self._run(job)
         self._network = TrainedNetwork(
-            pooled=outcome.model,
+            pooled=pooled,
             business_column=str(names.name),
             businesses=models,
-            newcomer=adapt_newcomer(outcome.model),
-            refusals=outcome.refusals,
+            newcomer=adapt_newcomer(pooled),
+            refusals=refusals,
             label_values=_label_values(table, schema, rows),
         )
         return self
@@ -154,6 +162,21 @@ class SmallMLModel:
         model = cls(**network.pooled.settings.model_dump(), schema=network.pooled.layout)
         model._network = network
         return model
+
+    def _run(self, job: Job) -> tuple[PooledModel, dict[str, LocalModel], dict[str, str]]:
+        outcome = run_job(job, self.transport)
+        models, fits = {}, {}
+        for done, (name, member) in enumerate(outcome.members.items()):
+            self.progress("Each business adapts the model", done, len(outcome.members))
+            models[name], fits[name] = member.adapt(outcome.model), member.fits(outcome.model)
+        self.fits = fits
+        return outcome.model, models, outcome.refusals
+
+    def _sample(self, job: Job) -> tuple[PooledModel, dict[str, LocalModel], dict[str, str]]:
+        from smallpool.reference.network import fit_reference
+
+        pooled, models, self.fits, self.posterior = fit_reference(job, self.sampling, self.progress)
+        return pooled, models, {}
 
     def _schema_for(self, table: pd.DataFrame, target: str, business: str) -> Schema:
         if self.schema is None:

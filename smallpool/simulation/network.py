@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from smallpool.reference.sampled import SampledModel
 from smallpool_client.files.conform import business_names, match_columns, to_rows
 from smallpool_client.files.text import category_key
 from smallpool_client.local.inputs import check_columns
@@ -27,7 +28,7 @@ class TrainedNetwork(Record):
 
     pooled: PooledModel
     business_column: str
-    businesses: dict[str, LocalModel]
+    businesses: dict[str, LocalModel | SampledModel]
     newcomer: LocalModel
     refusals: dict[str, str]
     label_values: tuple[bool | int | float | str, ...]

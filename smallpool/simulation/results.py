@@ -11,6 +11,7 @@ from smallpool_client.files.writer import write_table
 from smallpool_shared.errors import SmallpoolError
 
 PREDICTIONS = "predictions.csv"
+POSTERIOR = "posterior.nc"
 
 
 def prepare_folder(folder: Path, inputs: list[Path]) -> None:
@@ -33,7 +34,11 @@ def unscored_rows(model: SmallMLModel, table: pd.DataFrame) -> pd.DataFrame | No
 
 def write_results(model: SmallMLModel, predictions: pd.DataFrame, folder: Path) -> list[Path]:
     write_table(predictions, folder / PREDICTIONS)
-    return [folder / PREDICTIONS]
+    written = [folder / PREDICTIONS]
+    if model.posterior:
+        model.posterior.save(folder / POSTERIOR)
+        written.append(folder / POSTERIOR)
+    return written
 
 
 def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
@@ -42,6 +47,8 @@ def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
         f"{pooled.members:,} businesses learned '{target.name}' from {pooled.rows:,} rows, "
         f"in {pooled.rounds} rounds. Scored {len(scored):,} rows."
     ]
+    if model.posterior:
+        lines.append(model.posterior.summary())
     if target.task == "binary":
         lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
     if pooled.layout.identifiers:

@@ -1,0 +1,36 @@
+"""Each row's prediction without that row, by Pareto-smoothed importance sampling (PSIS)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool.reference.sampled import in_pieces, outputs, score_draws
+from smallpool.reference.sampler import leave_one_out_weights
+from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.schema.schema import Task
+from smallpool_shared.wire.records import Floats
+
+WORST_PARETO_K = 0.7
+
+
+class LeftOut(NamedTuple):
+    scores: Scores
+    expected: Floats  # (n, classes), or (n, 1)
+    doubtful: int  # rows so influential that the weights cannot take them out reliably
+
+
+def leave_out(task: Task, x: Floats, y: Floats, draws: Floats, noise: Floats) -> LeftOut:
+    """Draw s counts for row i by 1 / p(y_i | s). draws (S, K, p); `noise` (S,) is a variance."""
+    pieces = []
+    for part in in_pieces(len(y)):
+        f = score_draws(x[part], draws)
+        output = outputs(task, f)
+        if task == "regression":
+            log_likelihood = -((y[part, None] - f[..., 0]) ** 2 / noise + np.log(noise)) / 2
+        else:
+            log_likelihood = np.log(output[np.arange(len(f)), :, y[part].astype(np.intp)])
+        weights, pareto_k = leave_one_out_weights(log_likelihood)
+        mean, squares, expected = (np.einsum("ns,nsk->nk", weights, v) for v in (f, f**2, output))
+        pieces.append((mean, np.maximum(squares - mean**2, 0), expected, pareto_k))
+    mean, variance, expected, pareto_k = map(np.concatenate, zip(*pieces, strict=True))
+    return LeftOut(Scores(mean, variance), expected, int((pareto_k > WORST_PARETO_K).sum()))

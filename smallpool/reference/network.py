@@ -1,0 +1,215 @@
+"""A whole network from posterior draws, with the product's features, priors and calibration."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smallpool.progress import Report, silent
+from smallpool.reference.left_out import WORST_PARETO_K, leave_out
+from smallpool.reference.options import Sampling
+from smallpool.reference.sampled import SampledModel, outputs, score_draws
+from smallpool.reference.sampler import Diagnostics, Problem, diagnose, sample
+from smallpool.simulation.job import Job
+from smallpool.simulation.transports import memory
+from smallpool_client.files.atomic import replacing
+from smallpool_client.local.adapt import Adapted, Fits, assess, finish
+from smallpool_client.local.fits import OwnFit, fit_alone
+from smallpool_client.local.model import LocalModel
+from smallpool_server.training.calibration import calibrate
+from smallpool_server.training.evidence import MeanPrior
+from smallpool_server.training.run import Run
+from smallpool_shared.inference.coefficients import Coefficients
+from smallpool_shared.inference.conformal import histogram
+from smallpool_shared.inference.linalg import cholesky, plus_diagonal
+from smallpool_shared.likelihoods.base import Sites
+from smallpool_shared.model.encoder import Encoder, Form
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.model.population import Population
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.fixed_point import to_words
+from smallpool_shared.sums.folds import held_out
+from smallpool_shared.wire.records import Floats
+
+_MOST_DOUBTFUL = 0.02  # of the rows; beyond that they could move coverage noticeably
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`trace` is ArviZ's InferenceData, with mu, sigma, beta and, for a number, log_noise."""
+
+    trace: Any
+    diagnostics: Diagnostics
+
+    def save(self, path: Path | str) -> None:
+        """As NetCDF. It holds no rows."""
+        with replacing(path) as stream:
+            stream.write(self.trace.to_datatree().to_netcdf(engine="h5netcdf"))
+
+    def summary(self) -> str:
+        found = self.diagnostics
+        return (
+            f"MCMC on the linear model: {found.draws:,} draws, R-hat at most "
+            f"{found.worst_r_hat:.3f}, effective sample size at least {found.least_bulk_ess:,.0f} "
+            f"(bulk) and {found.least_tail_ess:,.0f} (tail), {found.divergences:,} divergences."
+        )
+
+    def draws(self, name: str) -> Floats:
+        by_chain = self.trace.posterior[name].to_numpy()
+        return np.reshape(by_chain, (-1, *by_chain.shape[2:]))
+
+
+class Reference(NamedTuple):
+    pooled: PooledModel
+    businesses: dict[str, LocalModel]
+    fits: dict[str, Fits]
+    posterior: Posterior
+
+
+def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Reference:
+    """The job runs as usual first: that settles the features, and the trust in a prior."""
+    model = memory.run(job).model
+    businesses = {name: rows.labelled() for name, rows in job.businesses.items()}
+    to_fit = [rows.take(~held_out(rows, job.settings)) for rows in businesses.values()]
+    trace = sample(_problem(job, model, to_fit), sampling, job.settings.seed, progress)
+    progress("Checking the chains", 0, None)
+    trace = _labelled(trace, model, list(businesses))
+    posterior = Posterior(trace, diagnose(trace))
+    model = model.model_copy(update={"population": _population(posterior), "converged": True})
+    beta = posterior.draws("beta")
+    noise = np.ones(beta.shape[:2])
+    if not job.schema.target.labels:
+        noise = np.exp(posterior.draws("log_noise"))
+    adapted, doubtful = {}, 0
+    for j, (name, rows) in enumerate(businesses.items()):
+        progress("Scoring each row without it", j, len(businesses))
+        adapted[name], count = _adapt(model, rows, to_fit[j], beta[:, j], noise[:, j])
+        doubtful += count
+    rows_fitted = sum(map(len, to_fit))
+    warnings = _warnings(posterior.diagnostics, doubtful, rows_fitted)
+    model = model.model_copy(
+        update={
+            "members": len(businesses),
+            "rows": rows_fitted,
+            "warnings": (*model.warnings, *warnings),
+        }
+    )
+    model = _calibrated(model, list(adapted.values()))
+    models: dict[str, LocalModel] = {
+        name: SampledModel(**dict(finish(model, own)), draws=beta[:, j])
+        for j, (name, own) in enumerate(adapted.items())
+    }
+    return Reference(model, models, {name: own.fits for name, own in adapted.items()}, posterior)
+
+
+def _problem(job: Job, model: PooledModel, to_fit: list[Rows]) -> Problem:
+    encoder = model.encoder
+    return Problem(
+        task=job.schema.target.task,
+        blocks=len(model.population.mean),
+        businesses=len(to_fit),
+        prior=MeanPrior.vague(len(encoder)),
+        x=np.concatenate([encoder.encode(rows.values) for rows in to_fit]),
+        y=np.concatenate([encoder.encode_target(rows.y) for rows in to_fit]),
+        business=np.repeat(np.arange(len(to_fit)), list(map(len, to_fit))),
+    )
+
+
+def _labelled(trace: Any, model: PooledModel, businesses: list[str]) -> Any:
+    target = model.layout.target
+    return trace.assign_coords(
+        groups="posterior",
+        business=businesses,
+        block=list(target.labels) if target.task == "multiclass" else [target.name],
+        feature=_feature_names(model.layout, model.encoder),
+    )
+
+
+def _feature_names(schema: Schema, encoder: Encoder) -> list[str]:
+    names = []
+    for form, index, a, b, *_ in encoder.features():
+        if index < 0:
+            names.append(form.name.lower())
+            continue
+        column = schema.columns[index]
+        if form is Form.EQUALS and column.categories:
+            names.append(f"{column.name} = {column.categories[int(a)]}")
+        elif form is Form.WAVE:
+            names.append(f"{column.name} {'cosine' if b else 'sine'} of {a:g} days")
+        else:
+            names.append(column.name + (" is blank" if form is Form.BLANK else ""))
+    return names
+
+
+def _covariances(draws: Floats) -> Floats:
+    """(K, p, p) from draws (S, K, p)."""
+    blocks = (np.atleast_2d(np.cov(block, rowvar=False)) for block in draws.swapaxes(0, 1))
+    return np.array([plus_diagonal(block, 1e-9) for block in blocks])
+
+
+def _population(posterior: Posterior) -> Population:
+    """The draws' moments, from which a newcomer adapts."""
+    mu = posterior.draws("mu")
+    return Population(
+        mean=mu.mean(axis=0),
+        precision=np.linalg.inv(_covariances(mu)),
+        spread=np.full(mu.shape[2], (posterior.draws("sigma") ** 2).mean()),
+    )
+
+
+def _adapt(
+    model: PooledModel, rows: Rows, to_fit: Rows, draws: Floats, noise: Floats
+) -> tuple[Adapted, int]:
+    """Also the number of conformal scores that PSIS could not vouch for."""
+    task, encoder = model.layout.target.task, model.encoder
+    x, y = encoder.encode(to_fit.values), encoder.encode_target(to_fit.y)
+    scores, expected, doubtful = leave_out(task, x, y, draws, noise)
+    roots = np.array([cholesky(block) for block in _covariances(draws)])
+    moments = Coefficients(mean=draws.mean(axis=0), root=roots)
+    alone = fit_alone(model, to_fit)
+    predictor = alone.predictor.model_copy(update={"coefficients": moments})
+    precision = np.full((len(y), 1), 1 / noise.mean())  # sites only carry the noise level here
+    fit = OwnFit(predictor, Sites(precision, precision * y[:, None]), scores)
+    adapted = assess(model, rows, Fits(to_fit, fit, alone, fit))
+    if model.settings.calibration == "split":
+        unseen = rows.take(held_out(rows, model.settings))
+        y, doubtful = unseen.y, 0
+        expected = outputs(task, score_draws(encoder.encode(unseen.values), draws)).mean(axis=1)
+    if task != "regression":  # sets come from the draws, so their scores must too
+        losses = -np.log(expected[np.arange(len(y)), y.astype(np.intp)])
+        adapted = adapted._replace(calibration=adapted.calibration._replace(scores=losses))
+    return adapted, doubtful
+
+
+def _calibrated(model: PooledModel, adapted: list[Adapted]) -> PooledModel:
+    """The coordinator's own stage, given the total that the businesses would have sent."""
+    if model.settings.calibration == "local":
+        return model
+    run = Run(calibrate(model))
+    assert run.query is not None
+    counts = sum(histogram(own.calibration, run.query.shapes()["counts"][0]) for own in adapted)
+    run.receive(to_words(np.ravel(counts), run.query.bits, 1), len(adapted))
+    return run.result.model_copy(update={"rounds": model.rounds})
+
+
+def _warnings(found: Diagnostics, doubtful: int, rows: int) -> list[str]:
+    warnings = []
+    if not found.converged:
+        warnings.append(
+            "The chains have not mixed well: R-hat should be below 1.01, and the effective sample "
+            "size above 400. Treat these predictions as rough, or use --inference ep."
+        )
+    if found.divergences:
+        warnings.append(
+            f"{found.divergences:,} of {found.draws:,} draws diverged, so the sampler may have "
+            "missed part of the posterior. Compare with --inference ep."
+        )
+    if doubtful > _MOST_DOUBTFUL * rows:
+        warnings.append(
+            f"{doubtful:,} of {rows:,} rows are too influential to leave out by reweighting "
+            f"(Pareto k above {WORST_PARETO_K}), so coverage may fall short. "
+            "Use --calibration split."
+        )
+    return warnings

@@ -1,0 +1,47 @@
+"""A business's model that predicts from posterior draws, with no normal approximation."""
+
+import numpy as np
+
+from smallpool_client.local.model import Forecast, LocalModel
+from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.likelihoods.logistic import sigmoid
+from smallpool_shared.likelihoods.softmax import softmax
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Task
+from smallpool_shared.wire.records import Floats
+
+_ROWS_AT_ONCE = 128
+
+
+class SampledModel(LocalModel):
+    """`draws` (S, K, p) of the coefficients. The predictor holds their moments, for the reasons."""
+
+    draws: Floats
+
+    def forecast(self, rows: Rows) -> Forecast:
+        pieces = []
+        for part in in_pieces(len(rows)):
+            f = score_draws(self.predictor.encoder.encode(rows.values[part]), self.draws)
+            bounds = np.quantile(f[..., 0], [self.alpha / 2, 1 - self.alpha / 2], axis=1).T
+            expected = outputs(self.layout.target.task, f).mean(axis=1)
+            pieces.append((f.mean(axis=1), f.var(axis=1), expected, bounds))
+        mean, variance, expected, bounds = map(np.concatenate, zip(*pieces, strict=True))
+        credible = bounds if self.likelihood.blocks == 1 else None
+        return self.with_margins(Scores(mean, variance), expected, credible)
+
+
+def in_pieces(rows: int) -> list[slice]:
+    """Every row has a score in every draw, so few rows fit in memory at once."""
+    return [slice(k, k + _ROWS_AT_ONCE) for k in range(0, max(rows, 1), _ROWS_AT_ONCE)]
+
+
+def score_draws(x: Floats, draws: Floats) -> Floats:
+    """f (n, S, K) from features (n, p) and coefficients (S, K, p)."""
+    return np.tensordot(x, draws, (1, 2))
+
+
+def outputs(task: Task, f: Floats) -> Floats:
+    """In each draw, the class probabilities (n, S, classes) or the forecast (n, S, 1)."""
+    if task == "binary":
+        return sigmoid(f * np.array([-1.0, 1.0]))
+    return softmax(f) if task == "multiclass" else f
