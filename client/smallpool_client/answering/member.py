@@ -2,17 +2,22 @@
 A business's side of the sum primitive, with no I/O.
 
 Steps of a run only go forward. A step that is asked again gets the same answer, so that a new
-roster or a restart learns nothing new.
+roster or a restart learns nothing new. Under epsilon a new roster gets new noise, paid for again:
+with the same noise, two totals would differ by one member's answer and only its share of noise.
 """
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import ClassVar
 
 import numpy as np
 
 from smallpool_client.answering import rules
-from smallpool_client.answering.budget import BudgetStatus
+from smallpool_client.answering.budget import Budget, BudgetStatus
 from smallpool_client.answering.guarded import GuardedWorkspace
+from smallpool_client.answering.noisy import exact_sum, noise_share, noisy_words
+from smallpool_client.answering.private_start import private_start
 from smallpool_client.answering.rules import Limits
 from smallpool_client.answering.snapshot import Snapshot, next_snapshot
 from smallpool_client.local.adapt import Adapted, Fits, adapt, finish
@@ -21,6 +26,7 @@ from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
@@ -42,6 +48,7 @@ class LastAnswer(Record):
     step: int
     query_kind: str
     words: Words
+    noise_for: str = ""  # under epsilon, the attempt and roster
 
 
 class CountedRuns(Record):
@@ -75,71 +82,104 @@ class Member:
         self._rows = rows.labelled()
 
     def forget(self, keys: Words) -> None:
-        """Also drops every summary that was made from those rows, and ends a run in progress."""
+        """
+        Also drops every summary that was made from those rows, and ends a run in progress. Under
+        epsilon the run goes on, as leaving it would tell, and what the rows have spent is kept.
+        """
         self._rows = self._rows.take(~np.isin(self._rows.keys, keys))
         if snapshot := self._state.get(Snapshot):
             self._state.put(snapshot.without(keys))
-        self._state.drop(THIS_RUN)
+        if not self._last_was_noisy():
+            self._state.drop(THIS_RUN)
         self._state.drop(_COUNTED)
         self._work = self._scored = None
 
     def snapshot_would_move(self) -> bool:
         last = self._state.get(Snapshot)
-        return next_snapshot(last, self.schema, self._rows) is not last
+        return not self.is_private and next_snapshot(last, self.schema, self._rows) is not last
+
+    @property
+    def is_private(self) -> bool:
+        """Whether nothing that depends on the rows may leave, except through `answer`."""
+        return self.limits.epsilon is not None or self._last_was_noisy()
 
     def budget(self) -> BudgetStatus | None:
-        return None
+        """For the owner's eyes only. None if epsilon has never applied to this business."""
+        budget, ceiling = self._state.get(Budget), self.limits.epsilon
+        if budget is None and ceiling:
+            budget = Budget.unspent(ceiling, self.schema)
+        if budget is None:
+            return None
+        is_exposed = self._state.get(Snapshot) is not None
+        status = budget.status(self._rows, self.schema, ceiling)
+        return status.model_copy(update={"shared_without_noise": is_exposed})
 
     def answer(self, ask: Ask) -> Words:
         rules.check_ask(ask, self.limits)
+        query, noise_for = ask.query, _noise_for(ask)
         last = self._state.get(LastAnswer, THIS_RUN)
         if last is None or last.run != ask.run:
             self._open_run(ask)
-        elif (ask.step, ask.query.kind, ask.query.size()) == (
-            last.step,
-            last.query_kind,
-            last.words.size,
-        ):
-            return last.words
+        elif bool(noise_for) != bool(last.noise_for):
+            raise Refusal("a run cannot mix queries with and without noise")
+        elif (ask.step, query.kind, query.size()) == (last.step, last.query_kind, last.words.size):
+            if noise_for == last.noise_for:
+                return last.words
         elif ask.step != last.step + 1:
             raise Refusal("the query came out of order")
         else:
             self._keep_counted_factor(ask.run)
-        words = self._compute(ask)
-        last = LastAnswer(run=ask.run, step=ask.step, query_kind=ask.query.kind, words=words)
+        members = len(set(ask.roster))
+        with _computing():
+            if isinstance(query, NoisyQuery):
+                words = self._paid_for(query, members)
+            else:
+                values = query.flatten(query.answer(self._workspace()))
+                words = to_words(values, query.bits, members)
+        last = LastAnswer(
+            run=ask.run, step=ask.step, query_kind=query.kind, words=words, noise_for=noise_for
+        )
         self._state.put(last, THIS_RUN)
         return words
 
     def adapt(self, model: PooledModel) -> LocalModel:
         """The business's own model, from the published one and its current rows."""
-        rows = align(self._rows, self.schema, model.layout)
-        with one_thread():
-            return finish(model, self._adapted(model, rows))
+        return finish(model, self._from_current_rows(model))
 
     def fits(self, model: PooledModel) -> Fits:
         """What `adapt` rests on, with each row's left-out scores, for the business's own report."""
+        return self._from_current_rows(model).fits
+
+    def _from_current_rows(self, model: PooledModel) -> Adapted:
+        rows = align(self._rows, self.schema, model.layout)
         with one_thread():
-            return self._adapted(model, align(self._rows, self.schema, model.layout)).fits
+            if model.release is None:
+                return self._adapted(model, rows)
+            budget = self._state.get(Budget)
+            spent = budget.spent_by(self._rows, self.schema) if budget else np.zeros(len(rows))
+            start = private_start(model, model.release, rows, rows.take(spent > 0))
+            return adapt(start, rows, None)
+
+    def _last_was_noisy(self) -> bool:
+        last = self._state.get(LastAnswer, THIS_RUN)
+        return last is not None and bool(last.noise_for)
 
     def _open_run(self, ask: Ask) -> None:
         if ask.step != 0:
             raise Refusal("it has no record of this run's earlier rounds")
-        snapshot = next_snapshot(self._state.get(Snapshot), self.schema, self._rows)
-        rules.check_rows(snapshot.rows, self.schema, self.limits)
-        self._state.put(snapshot)
+        if not isinstance(ask.query, NoisyQuery):
+            snapshot = next_snapshot(self._state.get(Snapshot), self.schema, self._rows)
+            rules.check_rows(snapshot.rows, self.schema, self.limits)
+            self._state.put(snapshot)
         self._state.drop(THIS_RUN)
         self._work = self._scored = None
 
-    def _compute(self, ask: Ask) -> Words:
-        query = ask.query
-        try:
-            with one_thread(), np.errstate(all="ignore"):
-                values = query.flatten(query.answer(self._workspace()))
-        except Refusal:
-            raise
-        except (ValueError, IndexError, ArithmeticError) as error:
-            raise Refusal("the query does not fit the network's schema") from error
-        return to_words(values, query.bits, len(ask.roster))
+    def _paid_for(self, query: NoisyQuery, members: int) -> Words:
+        budget = self._state.get(Budget) or Budget.unspent(query.price.epsilon, self.schema)
+        budget, weights = budget.charged(self._rows, self.schema, query.price)
+        exact = exact_sum(query, self.schema, self._rows, weights)
+        self._state.put(budget)
+        return noisy_words(query, exact, noise_share(members, self.limits))
 
     def _workspace(self) -> Workspace:
         if self._work is None:
@@ -177,6 +217,23 @@ class Member:
             if factor is not None and factor.source == model.population.source:
                 return factor
         return None
+
+
+@contextmanager
+def _computing() -> Iterator[None]:
+    try:
+        with one_thread(), np.errstate(all="ignore"):
+            yield
+    except Refusal:
+        raise
+    except (ValueError, IndexError, ArithmeticError) as error:
+        raise Refusal("the query does not fit the network's schema") from error
+
+
+def _noise_for(ask: Ask) -> str:
+    if not isinstance(ask.query, NoisyQuery):
+        return ""
+    return hashlib.sha256(repr((ask.attempt, sorted(ask.roster))).encode()).hexdigest()
 
 
 def _same(first: Rows, second: Rows) -> bool:

@@ -10,6 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from smallpool_shared.errors import Refusal
+from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON
+from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS
@@ -22,22 +24,30 @@ MIN_ROWS = 20
 
 
 class Limits(Record):
-    """A business can make the rules stricter, never looser. `epsilon` is its own ceiling."""
+    """
+    A business can make the rules stricter, never looser. With `epsilon`, its own ceiling, it
+    answers only with noise. Unless it `trusts_members` to add their shares, it adds all of it.
+    """
 
     kind: ClassVar[str] = "limits"
 
     min_members: int = Field(MIN_MEMBERS, ge=MIN_MEMBERS)
     min_rows: int = Field(MIN_ROWS, ge=MIN_ROWS)
-    epsilon: float | None = Field(None, gt=0)
+    epsilon: float | None = Field(None, ge=LEAST_EPSILON, le=MOST_EPSILON)
+    trusts_members: bool = True
 
 
 def check_ask(ask: Ask, limits: Limits) -> None:
-    if len(ask.roster) < limits.min_members:
+    """Looks at no row, so that under epsilon a refusal says nothing about them."""
+    price = ask.query.price if isinstance(ask.query, NoisyQuery) else None
+    if limits.epsilon and (price is None or price.epsilon > limits.epsilon):
+        raise Refusal(f"it answers only with noise, at an epsilon of at most {limits.epsilon:g}")
+    if len(set(ask.roster)) < limits.min_members:
         raise Refusal(f"a sum needs at least {limits.min_members} members")
     if not 0 <= ask.step < MAX_ROUNDS:
         raise Refusal(f"a run may have at most {MAX_ROUNDS} rounds")
-    if ask.query.size() > MAX_WORDS:
-        raise Refusal(f"an answer may hold at most {MAX_WORDS:,} numbers")
+    if ask.query.size() > (most := MAX_NOISY_WORDS if price else MAX_WORDS):
+        raise Refusal(f"an answer may hold at most {most:,} numbers")
 
 
 def check_rows(rows: Rows, schema: Schema, limits: Limits) -> None:

@@ -16,7 +16,7 @@ from smallpool_shared.wire.records import Floats
 
 YEAR, WEEK = 365.25, 7.0  # days
 _SEASONS = (YEAR, YEAR / 2, WEEK, WEEK / 2, WEEK / 3)
-_SHORTEST_TREND = 90.0  # days; a few weeks of rows must not be stretched into a steep trend
+SHORTEST_TREND = 90.0  # days; a few weeks of rows must not be stretched into a steep trend
 _NO_VARIANCE = 1e-10
 
 
@@ -61,7 +61,7 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
             scale = 1.0
             if feature.form is Form.LINEAR:
                 is_date = schema.columns[feature.column].type == "date"
-                scale = max(math.sqrt(variance[k]) * feature.scale, is_date * _SHORTEST_TREND)
+                scale = max(math.sqrt(variance[k]) * feature.scale, is_date * SHORTEST_TREND)
             centre = feature.centre + mean[k] * feature.scale
             features.append(feature._replace(centre=centre, scale=scale))
     features = _commonest(features, most_features)

@@ -10,6 +10,7 @@ from smallpool_server.training.hierarchy import fit_hierarchy
 from smallpool_server.training.learned_scales import LearnedScales
 from smallpool_server.training.minimums import size_warnings
 from smallpool_server.training.one_spread import NODES, OneSpread
+from smallpool_server.training.private.program import train_privately
 from smallpool_server.training.run import Program
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.registry import likelihood_for
@@ -32,6 +33,8 @@ def train(
             f"A network needs at least {MIN_MEMBERS} businesses, and this one has {members}: with "
             "fewer, a total would give away each one's answer. Add businesses."
         )
+    if settings.epsilon is not None:
+        return (yield from train_privately(schema, settings, settings.epsilon, prior, previous))
     likelihood = likelihood_for(schema.target)
     is_linear = settings.model == "linear"
     matrices = likelihood.blocks * (NODES if is_linear else 2)

@@ -8,6 +8,7 @@ from pydantic import model_validator
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.model.population import Population
+from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
 from smallpool_shared.wire.records import FloatsWithBlanks, Record
@@ -33,6 +34,7 @@ class PooledModel(Record):
     rounds: int = 0
     inference_rounds: int = 0
     warnings: tuple[str, ...] = ()
+    release: Release | None = None  # under epsilon, where `rows` is a noisy count
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -3,6 +3,8 @@
 from smallpool_shared.errors import Refusal
 from smallpool_shared.queries.histograms import Histograms
 from smallpool_shared.queries.moments import Moments
+from smallpool_shared.queries.noisy_counts import NoisyCounts
+from smallpool_shared.queries.noisy_fit import NoisyCurvature, NoisyGradient
 from smallpool_shared.queries.refine import Refine
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.queries.scores import ScoreCounts
@@ -12,6 +14,9 @@ from smallpool_shared.wire.records import parse_record
 QUERIES: tuple[type[Query], ...] = (
     Histograms,
     Moments,
+    NoisyCounts,
+    NoisyCurvature,
+    NoisyGradient,
     Refine,
     RollCall,
     ScoreCounts,

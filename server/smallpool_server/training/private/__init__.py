@@ -1,0 +1,1 @@
+"""Training under epsilon, on noisy totals alone."""

@@ -1,0 +1,98 @@
+"""The training program under epsilon. Calibration stays at each business."""
+
+import numpy as np
+
+from smallpool_server.training.private.census import PrivateCensus, take_private_census
+from smallpool_server.training.private.descent import Descent, Start, descend
+from smallpool_server.training.private.purse import Purse
+from smallpool_server.training.run import Program
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.model.population import Population
+from smallpool_shared.model.prior import Prior
+from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON
+from smallpool_shared.queries.noisy_counts import NoisyCounts
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import Settings
+from smallpool_shared.sums.query import expect
+from smallpool_shared.wire.records import Floats
+
+_COUNT_PART = 0.02
+_SURELY_ROWS = 5  # standard deviations of the count's noise
+_OUTGROWN = 3  # times the last model's rows: its scales are then worth measuring again
+_SLOPE_DOUBT = 0.15**2
+_LEVEL_SPREAD, _SPREAD = 0.3**2, 0.05**2
+
+
+def train_privately(
+    schema: Schema,
+    settings: Settings,
+    epsilon: float,
+    prior: Prior | None,
+    previous: PooledModel | None,
+) -> Program[PooledModel]:
+    if not LEAST_EPSILON <= epsilon <= MOST_EPSILON:
+        raise SmallpoolError(
+            f"Epsilon must be between {LEAST_EPSILON:g} and {MOST_EPSILON:g}; 1 to 3 is usual."
+        )
+    purse, likelihood = Purse(epsilon), likelihood_for(schema.target)
+    count = yield from purse.ask(NoisyCounts(price=purse.price(_COUNT_PART)))
+    counted, doubt = float(count.parts["rows"][0]), _SURELY_ROWS * count.noise
+    expect(-2 * doubt < counted < 2**36, "counts of rows")
+    rows = max(counted, count.noise, 1.0)
+    builds_on = previous if previous and previous.release and previous.layout == schema else None
+    if previous and counted < (doubt if builds_on else max(doubt, previous.rows / 2)):
+        raise SmallpoolError(
+            f"Too few rows have privacy budget left at epsilon {epsilon:g} to improve on the last "
+            "model, which stays in use. A row's budget is used up once it has been trained on: "
+            "train again when members have new rows, or agree on a larger epsilon."
+        )
+    if builds_on and builds_on.release and rows < _OUTGROWN * builds_on.rows:
+        release, shares = builds_on.release, np.array(builds_on.label_shares)
+        census = PrivateCensus(builds_on.encoder, release.variance, rows, shares)
+        start = Start(builds_on.population.mean, release, builds_on.rows)
+    else:
+        census = yield from take_private_census(schema, purse, rows)
+        start = Start(_base_rates(census, likelihood.blocks))
+    descent = yield from descend(likelihood, census, start, None, purse)
+    warnings = []
+    if counted < 4 * doubt and not start.earlier:
+        warnings.append(
+            f"At epsilon {epsilon:g}, the noise hides most of what this few rows could teach. Each "
+            "business relies mainly on its own rows. Add businesses, or agree on a larger epsilon."
+        )
+    return PooledModel(
+        layout=schema,
+        settings=settings,
+        encoder=census.encoder,
+        population=_population(descent),
+        label_shares=tuple(census.label_shares.tolist()),
+        members=purse.members,
+        rows=round(rows + start.rows),
+        rounds=purse.rounds,
+        inference_rounds=descent.rounds,
+        warnings=tuple(warnings),
+        release=descent.release,
+    )
+
+
+def _base_rates(census: PrivateCensus, blocks: int) -> Floats:
+    mean = np.zeros((blocks, len(census.encoder)))
+    if len(census.label_shares):
+        logs = np.log(census.label_shares)
+        mean[:, 0] = logs - logs.mean() if blocks > 1 else logs[1] - logs[0]
+    return mean
+
+
+def _population(descent: Descent) -> Population:
+    """
+    How far businesses differ is not released, so the spread is a usual one that each business
+    may widen. Doubt about the overall steepness lets it mend what the noise has shrunk.
+    """
+    mean = descent.fit.mean
+    slopes = mean * (np.arange(mean.shape[1]) > 0)
+    covariance = np.linalg.inv(descent.fit.precision)
+    covariance += _SLOPE_DOUBT * np.einsum("ki,kj->kij", slopes, slopes)
+    spread = np.append(_LEVEL_SPREAD, np.full(mean.shape[1] - 1, _SPREAD))
+    return Population(mean=mean, precision=np.linalg.inv(covariance), spread=spread)
