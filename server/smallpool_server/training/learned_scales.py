@@ -42,16 +42,17 @@ class LearnedScales:
 
     def learn(self, total: Total) -> Evidence:
         evidence = Evidence.unpacked(total["P"][0], total["h"][0])
-        logs = []
-        self.learn_prior(evidence)
+        prior_gain = self.learn_prior(evidence)
         before, pull, room = self.spread, total["pull"], total["room"]
         expect(pull.min() >= 0 and room.min() > -1e-3, "differences between businesses")
         self._spreads.update(before**2 * pull, before * np.maximum(room, 0))
         spread_gain = float((self.spread - before) @ (pull - room)) / 2  # to first order
-        self.settled = max(abs(spread_gain), logs[-1] - logs[0]) < _SETTLED
+        self.settled = max(abs(spread_gain), prior_gain) < _SETTLED
         return evidence
 
-    def learn_prior(self, evidence: Evidence) -> None:
+    def learn_prior(self, evidence: Evidence) -> float:
+        """Returns the gain in log evidence."""
+        logs = []
         for _ in range(_PRIOR_STEPS):
             fit = combine(self.prior, evidence)
             logs.append(fit.log_evidence)
@@ -59,6 +60,7 @@ class LearnedScales:
             determined = (1 - fit.variance / self.prior.variance).sum(axis=0)
             self._scales.update(((fit.mean - self.prior.mean) ** 2).sum(axis=0), determined)
             self.prior, self.trust = trusted_prior(self._own_prior(), self._hint, evidence)
+        return logs[-1] - logs[0]
 
     def _own_prior(self) -> MeanPrior:
         variance = np.append(INTERCEPT_VARIANCE, self._scales.values[1:])
