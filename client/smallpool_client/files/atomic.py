@@ -1,5 +1,6 @@
 """Replace a file whole or not at all."""
 
+import itertools
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -37,3 +38,23 @@ def replacing(path: Path | str) -> Iterator[BinaryIO]:
             f"Cannot write {path}: {error.strerror or error}. "
             "Close it if it is open in another program, or choose another place."
         ) from None
+
+
+def refuse_to_overwrite(out: Path, source: Path | str) -> None:
+    with suppress(OSError):
+        if out.samefile(source):
+            raise SmallpoolError(f"{out} is the input file. Choose another name for the output.")
+
+
+def keep_a_copy(path: Path, unless: bytes) -> Path | None:
+    """Saves a file that may hold a person's edits under the first free name, PATH.N.bak."""
+    try:
+        if not path.is_file() or (content := path.read_bytes()) in (b"", unless):
+            return None
+    except OSError as error:
+        raise SmallpoolError(f"Cannot replace {path}: {error.strerror}.") from None
+    names = (Path(f"{path}.{number}.bak") for number in itertools.count(1))
+    copy = next(name for name in names if not name.exists())
+    with replacing(copy) as stream:
+        stream.write(content)
+    return copy

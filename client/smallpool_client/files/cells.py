@@ -29,6 +29,12 @@ class Cells:
             column = column.iloc[:, 0]
         self.series: pd.Series = column
 
+    def without(self, rows: NDArray[np.bool_]) -> "Cells":
+        """The same column, blank in `rows`."""
+        rest = Cells(self.table, self.name)
+        rest.series = self.series.mask(rows)
+        return rest
+
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.intp], list[str]]:
         series = self.series

@@ -41,7 +41,7 @@ def to_rows(table: pd.DataFrame, schema: Schema, mapping: Mapping[str, str] | No
             values[:, j] = read_column(Cells(table, matched[column.name]), column)
     y = np.full(len(table), np.nan)
     if schema.target.name in matched:
-        y[:] = _read_target(Cells(table, matched[schema.target.name]), schema)
+        y[:] = read_target(Cells(table, matched[schema.target.name]), schema)
     return Rows(values=values, y=y, keys=_keys(table, key_column(schema, matched), values))
 
 
@@ -101,7 +101,7 @@ def _positions(texts: list[str], names: tuple[str, ...]) -> list[float]:
     return [exact.get(text, loose.get(category_key(text), UNSEEN)) for text in texts]
 
 
-def _read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
+def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
     target = schema.target
     if target.task == "regression":
         return read_numbers(cells, target.unit)

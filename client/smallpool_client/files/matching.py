@@ -7,6 +7,7 @@ import pandas as pd
 
 from smallpool_client.files.origin import origin_of, quote, quote_all
 from smallpool_client.files.text import squash, words_of
+from smallpool_client.files.totals import is_value
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Schema
 
@@ -29,7 +30,7 @@ def match_columns(
 
 
 def wanted_names(schema: Schema) -> Wanted:
-    wanted = {part.name: part.aliases for part in (schema.target, *schema.columns)}
+    wanted = {part.name: part.aliases for part in schema.parts()}
     usual = set(map(squash, _IDENTIFIER_ALIASES))
     for name in schema.identifiers:
         wanted[name] = _IDENTIFIER_ALIASES if squash(name) in usual else ()
@@ -123,4 +124,5 @@ def _hint(name: str, names: list[str]) -> str:
     closest = max(names, key=lambda other: _likeness(name, other), default="")
     if _likeness(name, closest) >= 0.6:
         return f"Did you mean {quote(closest)}?"
-    return f"Choose one of: {quote_all(names, 30)}."
+    advice = " If those are values, add a header row." if any(map(is_value, names)) else ""
+    return f"Choose one of: {quote_all(names, 30)}.{advice}"

@@ -1,11 +1,13 @@
 """Numbers as people write them: 1,234.50 or 1.234,50, with currency, percent or brackets."""
 
+import decimal
 import math
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from smallpool_client.files.cells import FEW_ROWS, Cells
@@ -66,6 +68,8 @@ def read_numbers(cells: Cells, unit: str = "") -> FloatsWithBlanks:
     """NaN where blank. 15% is 0.15, or 15 for a column whose `unit` is '%'."""
     values = _typed(cells)
     if values is None:
+        values = _mixed(cells, unit)
+    if values is None:
         values = _plain(cells)
     if values is None:
         values = _written(cells, unit)
@@ -87,6 +91,19 @@ def _typed(cells: Cells) -> FloatsWithBlanks | None:
     if isinstance(series.dtype, np.dtype):
         return np.asarray(series.values, dtype=np.float64)
     return series.to_numpy(np.float64, na_value=np.nan)
+
+
+def _mixed(cells: Cells, unit: str) -> FloatsWithBlanks | None:
+    """Real numbers among text, as in a spreadsheet. No decimal mark applies to those."""
+    if cells.series.dtype != object and not isinstance(cells.series.dtype, pd.CategoricalDtype):
+        return None
+    objects = cells.series.to_numpy(object)
+    real = np.array([isinstance(v, float | decimal.Decimal) for v in objects], dtype=bool)
+    if not real.any():
+        return None
+    values = _written(cells.without(real), unit)
+    values[real] = objects[real].astype(np.float64)
+    return values
 
 
 def _plain(cells: Cells) -> FloatsWithBlanks | None:

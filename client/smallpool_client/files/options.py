@@ -8,4 +8,4 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 DEFAULT_ENCODING = "utf-8-sig"
 MAX_ROWS = 5_000_000
 MAX_FILE_COLUMNS = 1_000
-MAX_BYTES = 2 * 2**30
+MAX_BYTES = 4 * 2**30

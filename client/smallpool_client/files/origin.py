@@ -1,10 +1,11 @@
 """Where a table came from, so that a message can name the row as its owner sees it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from smallpool_client.files.options import DateOrder, Decimal
 from smallpool_shared.errors import SmallpoolError
@@ -15,13 +16,13 @@ _KEY = "smallpool_origin"
 @dataclass(frozen=True, eq=False)
 class Origin:
     """
-    `row_number` takes a label of the table's index to the row of the file, so it survives
+    `rows[label]` is the file's row for a label of the table's index, so it survives
     filtering. `point_is_usual` says that 1.234 is a fraction unless the table shows otherwise.
     `notes` say what the reader left out.
     """
 
     name: str = ""
-    row_number: Callable[[int], int] | None = None
+    rows: NDArray[np.intp] | None = None
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     point_is_usual: bool = True
@@ -32,7 +33,9 @@ class Origin:
         return self
 
     def attach(self, table: pd.DataFrame) -> pd.DataFrame:
-        table.attrs[_KEY] = self
+        """Rows count from 1 unless `rows` is given."""
+        rows = np.arange(1, len(table) + 1) if self.rows is None else self.rows
+        table.attrs[_KEY] = replace(self, rows=rows)
         return table
 
 
@@ -42,10 +45,10 @@ def origin_of(table: pd.DataFrame) -> Origin:
 
 
 def row_name(table: pd.DataFrame, position: int) -> str:
-    label, row_number = table.index[position], origin_of(table).row_number
-    if row_number is None or table.index.dtype.kind != "i":
+    label, rows = table.index[position], origin_of(table).rows
+    if rows is None or table.index.dtype.kind != "i" or not 0 <= label < len(rows):
         return f"row with index {label}"
-    return f"row {row_number(int(label))}"
+    return f"row {rows[label]}"
 
 
 def cell_error(table: pd.DataFrame, position: int, column: object, cause: str) -> SmallpoolError:
@@ -54,9 +57,13 @@ def cell_error(table: pd.DataFrame, position: int, column: object, cause: str) -
     return SmallpoolError(f"{place}, column {quote(column)}: {cause}")
 
 
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def quote(text: object) -> str:
     """A user's text for a message: short, on one line, and without control characters."""
-    shown = "".join(c if c.isprintable() else " " for c in str(text)[:61])
+    shown = printable(str(text)[:61])
     return f"'{shown[:57]}...'" if len(shown) > 60 else f"'{shown}'"
 
 

@@ -54,14 +54,19 @@ def read_schema(source: Path | str) -> Schema:
 
 
 def write_schema(schema: Schema, path: Path | str) -> None:
+    with replacing(path) as stream:
+        stream.write(schema_text(schema).encode())
+
+
+def schema_text(schema: Schema) -> str:
     top = {"format": Schema.version, "purpose": schema.purpose, "identifiers": schema.identifiers}
     sections = [_HEADER + tomli_w.dumps(top), "[target]\n" + _section(schema.target)]
     sections += ["[[columns]]\n" + _section(column) for column in schema.columns]
-    with replacing(path) as stream:
-        stream.write("\n".join(sections).encode())
+    return "\n".join(sections)
 
 
 def template_text(name: str) -> str:
+    name = "default" if name in ("loan", "loans", "loan-default") else name
     if name not in TEMPLATES:
         raise SmallpoolError(f"There is no template '{name}'. Choose from {', '.join(TEMPLATES)}.")
     template = files("smallpool_client.files") / "templates" / f"{name}.toml"

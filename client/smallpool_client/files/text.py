@@ -19,6 +19,8 @@ BLANKS = frozenset(
 BLANK_WORDS = BLANKS | {"none", "unknown", "missing", "not available", "."}
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+# How exports keep a spreadsheet from dropping zeros or running a formula: ="007" and '007.
+_GUARDED = re.compile(r"""="([^"]*)"|'([-+=@].*|\d+)""")
 _WHOLE = re.compile(r"-?\d+\.0")
 
 
@@ -28,13 +30,12 @@ def text_of(value: object) -> str:
         if not value.isascii():
             value = unicodedata.normalize("NFC", value).translate(_INVISIBLE)
         text = " ".join(value.split())
-    elif (
-        value is None
-        or value is pd.NA
-        or value is pd.NaT
-        or (isinstance(value, float | np.floating) and value != value)
-    ):
+        if text.startswith(("'", "=")) and (guarded := _GUARDED.fullmatch(text)):
+            text = guarded[1] or guarded[2] or ""
+    elif value is None or value is pd.NA or value is pd.NaT:
         return ""
+    elif isinstance(value, float | np.floating):
+        text = str(value) if value == value else ""
     elif isinstance(value, dt.datetime):
         return str(value).removesuffix(" 00:00:00")
     else:

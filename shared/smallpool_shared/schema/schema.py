@@ -75,6 +75,9 @@ class Schema(Record):
         _check_distinct("the column names", names)
         return self
 
+    def parts(self) -> tuple[Target | Column, ...]:
+        return (self.target, *self.columns)
+
 
 def _check_range(name: str, low: float, high: float) -> None:
     if not 0 < high - low < 1e300:

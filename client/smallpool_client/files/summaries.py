@@ -1,0 +1,65 @@
+"""A column in a few words, so that its owner can see that it was read as they meant it."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from smallpool_client.files.matching import find_column, match_columns
+from smallpool_client.files.origin import origin_of, quote, quote_all
+from smallpool_shared.schema.days import to_date
+from smallpool_shared.schema.rows import UNSEEN
+from smallpool_shared.schema.schema import Column, Schema, Target
+from smallpool_shared.wire.records import FloatsWithBlanks
+
+_NAMES_SHOWN = 3
+
+
+def summarise_column(column: Column, values: FloatsWithBlanks) -> str:
+    names = ("no", "yes") if column.type == "boolean" else column.categories
+    return _summarise(column, names, values, "blank")
+
+
+def summarise_target(target: Target, y: FloatsWithBlanks) -> str:
+    event = f"; the event is {target.labels[1]}" if target.task == "binary" else ""
+    return _summarise(target, target.labels, y, "not known yet") + event
+
+
+def summarise_draft(table: pd.DataFrame, schema: Schema, business: str | None) -> str:
+    target = schema.target
+    task = f"the event is {quote(target.labels[1])}" if target.task == "binary" else target.task
+    lines = [*origin_of(table).notes, f"Target: {quote(target.name)} ({task})."]
+    types = Counter(column.type for column in schema.columns)
+    lines.append(f"Inputs: {', '.join(f'{n} {kind}' for kind, n in types.items()) or 'none'}.")
+    if schema.identifiers:
+        lines.append(f"Identifiers, never learned from: {quote_all(schema.identifiers)}.")
+    used = {*match_columns(table, schema).values()}
+    if business:
+        used.add(find_column(table, business, "business"))
+    if dropped := [str(name) for name in table.columns if name not in used]:
+        lines.append(f"Left out, as blank or with only rare values: {quote_all(dropped)}.")
+    return "\n".join(lines)
+
+
+def amount(part: Column | Target, value: float) -> str:
+    if isinstance(part, Column) and part.type == "date":
+        return to_date(value).isoformat()
+    return f"{value:,.2f}".removesuffix(".00") if 1 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _summarise(
+    part: Column | Target, names: tuple[str, ...], values: FloatsWithBlanks, blank: str
+) -> str:
+    known = values[~np.isnan(values)]
+    words = []
+    if names:
+        codes, counts = np.unique(known[known != UNSEEN].astype(np.intp), return_counts=True)
+        shown = np.argsort(-counts, kind="stable")[:_NAMES_SHOWN]
+        words = [f"{names[codes[i]]} ({counts[i]:,})" for i in shown]
+        if others := len(known) - counts[shown].sum():
+            words.append(f"others ({others:,})")
+    elif len(known):
+        words = [f"{amount(part, known.min())} to {amount(part, known.max())} {part.unit}".strip()]
+    if len(known) < len(values):
+        words.append(f"{len(values) - len(known):,} {blank}")
+    return ", ".join(words)

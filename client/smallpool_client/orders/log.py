@@ -1,0 +1,101 @@
+"""An order log as arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smallpool_client.files.cells import Cells
+from smallpool_client.files.conform import business_names
+from smallpool_client.files.dates import read_dates
+from smallpool_client.files.matching import find_column, match_names, table_name
+from smallpool_client.files.numbers import read_numbers
+from smallpool_client.files.origin import cell_error, quote_all
+from smallpool_client.files.text import BLANKS
+from smallpool_client.orders.settings import OrderLog
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.days import to_date
+
+CUSTOMER = "customer_id"
+
+# Never a bare 'id': in an order log that is the order's.
+_SPELLINGS = {
+    "customer": "customer_id customer_number customer_no cust_id client_id member_id user_id "
+    "customer client member customer_email email buyer customer_name",
+    "date": "order_date purchase_date invoice_date transaction_date sale_date date ordered_at "
+    "created_at timestamp datetime paid_at day",
+    "amount": "amount order_amount total_amount order_total line_total total order_value "
+    "net_sales sales revenue value spend",
+}
+_LONGEST_SILENCE = 365
+
+
+@dataclass(frozen=True)
+class Orders:
+    """Line i is from `customers.iloc[customer[i]]`. A negative amount is a refund."""
+
+    customers: pd.DataFrame
+    customer: NDArray[np.intp]
+    day: NDArray[np.int64]
+    amount: NDArray[np.float64]
+    notes: tuple[str, ...]
+
+
+def read_orders(table: pd.DataFrame, log: OrderLog) -> Orders:
+    who = Cells(table, _column(table, "customer", log.customer))
+    when = Cells(table, _column(table, "date", log.date))
+    amount = read_numbers(Cells(table, _column(table, "amount", log.amount)))
+    day = read_dates(when)
+    named = np.array([text.casefold() not in BLANKS for text in who.texts], bool)[who.codes]
+    if not named.any():
+        raise SmallpoolError(f"{table_name(table)} has no order with a customer.")
+    _check_dates(when, day, named)
+    notes = []
+    if anonymous := int((~named).sum()):
+        notes.append(f"Lines left out because they have no customer: {anonymous:,}.")
+    if unpriced := int(np.isnan(amount[named]).sum()):
+        notes.append(f"Lines with no amount, counted as purchases of 0: {unpriced:,}.")
+    # Shorter first puts 9 before 10, and makes the result independent of the log's order.
+    ids = np.array(sorted(set(who.texts), key=lambda text: (len(text), text)), dtype=object)
+    code = pd.Index(ids).get_indexer(pd.Index(who.texts, dtype=object))[who.codes]
+    columns = {}
+    if log.business:
+        names = business_names(table, log.business)
+        business, businesses = pd.factorize(names, sort=True)
+        code = code + business * len(ids)
+    codes, customer = np.unique(code[named], return_inverse=True)
+    columns[CUSTOMER] = ids[codes % len(ids)]
+    if log.business:
+        columns[str(names.name)] = businesses.to_numpy()[codes // len(ids)]
+    days, amounts = day[named].astype(np.int64), np.nan_to_num(amount[named])
+    return Orders(pd.DataFrame(columns), customer, days, amounts, tuple(notes))
+
+
+def _column(table: pd.DataFrame, role: str, chosen: str) -> str:
+    if chosen:
+        return find_column(table, chosen, role)
+    first, *others = _SPELLINGS[role].split()
+    if found := match_names(table, {first: tuple(others)}, {}):
+        return found[first]
+    raise SmallpoolError(
+        f"{table_name(table)} has no column that looks like the order's {role}. Choose one of "
+        f"{quote_all(list(map(str, table.columns)), 30)} with --map {role}=NAME."
+    )
+
+
+def _check_dates(when: Cells, day: NDArray[np.float64], named: NDArray[np.bool_]) -> None:
+    if (undated := np.isnan(day) & named).any():
+        cause = "the date is blank. Fill it in or remove the line."
+        raise cell_error(when.table, int(undated.argmax()), when.name, cause)
+    # The log's last day stands for today, so a mistyped year would make everyone a lost customer.
+    days, lines = np.unique(day[named], return_counts=True)
+    later = lines.sum() - np.cumsum(lines)[:-1]
+    stray = (np.diff(days) > _LONGEST_SILENCE) & (later <= max(lines.sum() / 100, 1))
+    if stray.any():
+        before, after = days[stray.argmax()], days[stray.argmax() + 1]
+        cause = (
+            f"{to_date(after)} is over a year after the order before it ({to_date(before)}). "
+            "Correct the date or remove the line."
+        )
+        raise cell_error(when.table, int((day == after).argmax()), when.name, cause)
