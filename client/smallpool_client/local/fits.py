@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_client.local.own_trees import OwnTrees
 from smallpool_client.local.predictor import Predictor
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior
@@ -13,11 +14,14 @@ from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import folds_of
+from smallpool_shared.trees.blend import OwnLanes, SharedTrees
+from smallpool_shared.trees.lanes import FoldedRows
 from smallpool_shared.wire.records import Floats
 
 _CROSS_FOLDS = 5
 _ALONE_SCALES = (0.1, 0.3, 1.0)
 _ALONE_INTERCEPT_SCALE = 2.5
+_FEWEST_TO_AVERAGE = 10
 
 
 class OwnFit(NamedTuple):
@@ -27,7 +31,8 @@ class OwnFit(NamedTuple):
 
 
 def fit_with_network(model: PooledModel, rows: Rows, own: Factor | None) -> OwnFit:
-    return _fit(model, rows, [business_prior(model.population, own)])
+    fit = _fit(model, rows, [business_prior(model.population, own)])
+    return _with_trees(model, model.trees, rows, fit) if model.trees else fit
 
 
 def fit_alone(model: PooledModel, rows: Rows) -> OwnFit:
@@ -59,7 +64,18 @@ def _fit(model: PooledModel, rows: Rows, priors: list[Coefficients]) -> OwnFit:
     return OwnFit(predictor, sites, unseen)
 
 
+def _with_trees(model: PooledModel, trees: SharedTrees, rows: Rows, fit: OwnFit) -> OwnFit:
+    y = model.encoder.encode_target(rows.y)
+    folded = FoldedRows.of(model.layout.target, y, rows.keys, model.settings.seed, fit.sites)
+    lanes = OwnLanes.fit(trees, rows.values, folded, fit.unseen)
+    parts = trees.averaged.parts(rows.values)[1]
+    typical = parts.mean(axis=0) if len(rows) >= _FEWEST_TO_AVERAGE else np.zeros(parts.shape[1:])
+    own = OwnTrees(shared=trees, levels=lanes.levels, typical=typical)
+    predictor = fit.predictor.model_copy(update={"trees": own})
+    return OwnFit(predictor, fit.sites, lanes.unseen(trees.fresh_share, fit.unseen))
+
+
 def _typical(x: Floats) -> Floats:
     """The network's average, where the business's own would be little more than a row."""
-    typical: Floats = x.mean(axis=0) if len(x) >= 10 else np.eye(x.shape[1])[0]
+    typical: Floats = x.mean(axis=0) if len(x) >= _FEWEST_TO_AVERAGE else np.eye(x.shape[1])[0]
     return typical

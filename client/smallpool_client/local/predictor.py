@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_client.local.own_trees import OwnTrees
 from smallpool_client.smallmlp.network import Network
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.likelihoods.base import Scores
@@ -43,11 +44,14 @@ class Predictor(Record):
     encoder: Encoder
     coefficients: Coefficients
     typical: Floats
+    trees: OwnTrees | None = None
     own_pattern: OwnPattern | None = None
 
     def scores(self, values: FloatsWithBlanks) -> Scores:
         x = self.encoder.encode(values)
         mean, variance = self.coefficients.scores(x)
+        if self.trees:
+            mean, variance = self.trees.scores(values, Scores(mean, variance))
         if self.own_pattern:
             own = self.own_pattern.scores(network_inputs(self.encoder, x))
             mean, variance = mean + own.mean, variance + own.variance
@@ -59,6 +63,8 @@ class Predictor(Record):
         centred = x - self.typical
         columns = np.stack([centred @ (block[:, None] * belongs) for block in mean], axis=2)
         base, own = mean @ self.typical, np.zeros((len(x), len(mean)))
+        if self.trees:
+            base, columns = self.trees.parts(values, base, columns)
         if pattern := self.own_pattern:
             base = base + pattern.typical
             own = pattern.scores(network_inputs(self.encoder, x)).mean - pattern.typical

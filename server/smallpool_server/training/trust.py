@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from smallpool_server.training.evidence import Evidence, MeanPrior, combine
 from smallpool_shared.wire.records import Floats
 
-_LEVELS = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)
+_TRUSTS = np.linspace(0, 1, 21)
+_TRUST_ODDS = np.where((_TRUSTS == 0) | (_TRUSTS == 1), 10.0, 1.0)  # useless or right, or between
+_FIRMNESSES = np.linspace(0, 1, 5)
 
 
 class Hint(NamedTuple):
@@ -18,21 +20,40 @@ class Hint(NamedTuple):
     variance: Floats
     covers: NDArray[np.bool_]
 
-    def blended(self, without: MeanPrior, trust: float) -> MeanPrior:
-        """At trust 0 this is exactly the prior that the network would use without the hint."""
-        weight = trust * self.covers
+    def blended(self, without: MeanPrior, trust: float, firmness: float) -> MeanPrior:
+        """
+        `trust` moves the means and `firmness` the log variances, from those that the network
+        would use without the hint (at 0) to the hint's (at 1).
+        """
         return MeanPrior(
-            weight * self.mean + (1 - weight) * without.mean,
-            weight * self.variance + (1 - weight) * without.variance,
+            without.mean + trust * self.covers * (self.mean - without.mean),
+            without.variance * (self.variance / without.variance) ** (firmness * self.covers),
         )
 
 
 def trusted_prior(
     without: MeanPrior, hint: Hint | None, evidence: Evidence
 ) -> tuple[MeanPrior, float]:
-    """The blend at the posterior mean of the trust, whose levels are equally likely beforehand."""
+    """The blend at the posterior means of trust and firmness, and that trust."""
     if hint is None:
         return without, 0.0
-    logs = np.array([combine(hint.blended(without, t), evidence).log_evidence for t in _LEVELS])
-    trust = float(np.average(_LEVELS, weights=np.exp(logs - logs.max())))
-    return hint.blended(without, trust), trust
+    logs = np.array([_log_evidence(without, hint, evidence, f) for f in _FIRMNESSES])
+    posterior = _TRUST_ODDS * np.exp(logs - logs.max())
+    posterior /= posterior.sum()
+    trust, firmness = float(posterior.sum(axis=0) @ _TRUSTS), posterior.sum(axis=1) @ _FIRMNESSES
+    return hint.blended(without, trust, firmness), trust
+
+
+def _log_evidence(without: MeanPrior, hint: Hint, evidence: Evidence, firmness: float) -> Floats:
+    """
+    At each trust t. Moving the prior N(m, diag(v)) by t d, with u = d / v and the posterior
+    N(mu, Q^-1) at t = 0, adds t u'(mu - m) - t^2 u'(d - Q^-1 u) / 2.
+    """
+    start = hint.blended(without, 0.0, firmness)
+    fit = combine(start, evidence)
+    move = hint.covers * (hint.mean - start.mean)
+    pull = move / start.variance
+    slope = pull @ (fit.mean[0] - start.mean)
+    curvature = pull @ (move - np.linalg.solve(fit.precision[0], pull))
+    logs: Floats = fit.log_evidence + _TRUSTS * slope - _TRUSTS**2 * curvature / 2
+    return logs

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
 
@@ -27,6 +28,7 @@ class Form(IntEnum):
     EQUALS = 3  # whether v = a
     WAVE = 4  # sin(2 pi v / a + b)
     RAMP = 5  # rises from 0 at a to 1 at b
+    SCORE = 6  # of a transfer prior's base model, which reads many columns
 
 
 class Feature(NamedTuple):
@@ -42,6 +44,9 @@ class Encoder(Record):
     """
     Feature k is (form_k(value) - centre_k) / scale_k, and feature 0 is the intercept. A blank or
     an unseen category gives 0, which is the network's average. Every array is (p,).
+
+    `base` gives the feature of form SCORE. It is large, so a query may leave it out once members
+    have it: see `Workspace.completed`.
     """
 
     kind: ClassVar[str] = "encoder"
@@ -54,6 +59,7 @@ class Encoder(Record):
     scale: Floats
     target_centre: float = 0.0
     target_scale: float = Field(1.0, gt=0)
+    base: BaseTrees | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,6 +68,8 @@ class Encoder(Record):
             raise ValueError("the encoder's arrays differ in length")
         if not 0 < len(self) <= MAX_CANDIDATES or not np.isin(self.form, list(Form)).all():
             raise ValueError(f"an encoder has 1 to {MAX_CANDIDATES} features of known forms")
+        if np.count_nonzero(self.form == Form.SCORE) not in ((1,) if self.base else (0, 1)):
+            raise ValueError("a base model gives one feature")
         return self
 
     @classmethod
@@ -88,7 +96,16 @@ class Encoder(Record):
         return list(map(Feature, map(Form, self.form), *(array.tolist() for array in rest)))
 
     def with_features(self, features: Iterable[Feature]) -> "Encoder":
-        return Encoder.of(features, self.target_centre, self.target_scale)
+        encoder = Encoder.of(features, self.target_centre, self.target_scale)
+        return encoder.with_base(self.base) if Form.SCORE in encoder.form else encoder
+
+    def with_base(self, base: BaseTrees | None) -> "Encoder":
+        """Built afresh, because a copy would keep the cached fingerprint."""
+        fields = {name: getattr(self, name) for name in Encoder.model_fields}
+        return Encoder(**fields | {"base": base})
+
+    def without_base(self) -> "Encoder":
+        return self.with_base(None) if self.base else self
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -103,7 +120,11 @@ class Encoder(Record):
         by_column = np.ascontiguousarray(values.T)
         features = np.ones((len(self), len(values)))
         for form, which in self._by_form.items():
-            if form is not Form.INTERCEPT:
+            if form is Form.SCORE:
+                if self.base is None:
+                    raise ValueError("the encoder came without its base model")
+                features[which] = self.base.score(values)
+            elif form is not Form.INTERCEPT:
                 a, b = self.a[which, None], self.b[which, None]
                 features[which] = _apply(form, by_column[self.column[which]], a, b)
         features -= self.centre[:, None]

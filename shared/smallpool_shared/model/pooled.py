@@ -11,6 +11,7 @@ from smallpool_shared.model.population import Population
 from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
+from smallpool_shared.trees.blend import SharedTrees
 from smallpool_shared.wire.records import FloatsWithBlanks, Record
 
 
@@ -26,6 +27,7 @@ class PooledModel(Record):
     settings: Settings
     encoder: Encoder
     population: Population
+    trees: SharedTrees | None = None
     thresholds: FloatsWithBlanks | None = None
     label_shares: tuple[float, ...] = ()
     converged: bool = True
@@ -43,6 +45,8 @@ class PooledModel(Record):
             raise ValueError("the coefficients do not fit the features")
         if self.encoder.column.min() < -1 or self.encoder.column.max() >= len(self.layout.columns):
             raise ValueError("a feature names no column")
+        if self.trees and not self.trees.fits(len(self.layout.columns), blocks):
+            raise ValueError("the trees do not fit the schema")
         return self
 
     def fit_fingerprint(self) -> str:

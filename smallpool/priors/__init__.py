@@ -1,0 +1,1 @@
+"""Transfer priors: built from public tables, saved, and loaded."""

@@ -1,0 +1,69 @@
+"""How well the base model predicts public rows that it never saw."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import metrics
+
+from smallpool.priors.harmonise import Harmonised
+from smallpool_client.files.keys import keys_from_values
+from smallpool_shared.likelihoods.logistic import sigmoid
+from smallpool_shared.wire.records import Floats
+
+_TENTHS = np.array([0, 2, 0, 1, 0, 0, 2, 0, 0, 0])  # 0 fits, 1 stops, 2 tests
+_LEAST_DISTINCT = 0.2
+_CLEAR = 2.0  # standard errors
+
+
+class Split(NamedTuple):
+    fit: NDArray[np.bool_]
+    stop: NDArray[np.bool_]
+    test: NDArray[np.bool_]
+
+
+def split_rows(data: Harmonised, seed: int) -> Split:
+    """
+    70, 10 and 20% of each source and outcome. Copies of a row stay together, unless the columns
+    are so few that most rows have twins by chance.
+    """
+    outcome = data.y if data.target.labels else np.zeros(len(data.y))
+    keys = keys_from_values(np.column_stack([data.y, data.values]))
+    _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
+    strata = (2 * data.source + outcome).astype(np.intp)
+    distinct = np.bincount(strata[firsts], minlength=strata.max() + 1)[strata]
+    if len(firsts) < _LEAST_DISTINCT * len(keys) or distinct.min() < len(_TENTHS):
+        firsts = group = np.arange(len(keys))
+    order = np.lexsort((np.random.default_rng(seed).random(len(firsts)), strata[firsts]))
+    role = np.empty(len(firsts), dtype=np.intp)
+    role[order] = np.resize(_TENTHS, len(firsts))
+    return Split(*(role[group] == k for k in range(3)))
+
+
+def figures(y: Floats, scores: Floats, is_binary: bool) -> dict[str, float]:
+    """`scores` are log-odds, or forecasts in standard deviations of the target."""
+    if is_binary:
+        p = sigmoid(scores)
+        found = {
+            "auc": metrics.roc_auc_score(y, p),
+            "accuracy": metrics.accuracy_score(y, p > 0.5),
+            "precision": metrics.precision_score(y, p > 0.5, zero_division=0),
+            "recall": metrics.recall_score(y, p > 0.5),
+            "f1": metrics.f1_score(y, p > 0.5),
+            "log_loss": metrics.log_loss(y, p),
+        }
+    else:
+        found = {
+            "rmse": metrics.root_mean_squared_error(y, scores),
+            "r2": metrics.r2_score(y, scores),
+        }
+    return {name: round(float(value), 4) for name, value in found.items()}
+
+
+def beats_chance(data: Harmonised, test: NDArray[np.bool_], scores: Floats) -> bool:
+    """Whether scores and outcomes clearly rise together within sources, on the `test` rows."""
+    source = data.source[test]
+    y, scores = (
+        v - (np.bincount(source, v) / np.bincount(source))[source] for v in (data.y[test], scores)
+    )
+    return bool(y @ scores > _CLEAR * np.sqrt(len(y)) * y.std() * scores.std() > 0)
