@@ -12,6 +12,7 @@ from smallpool_server.training.minimums import size_warnings
 from smallpool_server.training.one_spread import NODES, OneSpread
 from smallpool_server.training.private.program import train_privately
 from smallpool_server.training.run import Program
+from smallpool_server.training.trees.boosting import with_trees
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import MAX_FEATURES
@@ -59,4 +60,6 @@ def train(
         inference_rounds=hierarchy.rounds,
         warnings=tuple(size_warnings(schema, census)),
     )
+    if not is_linear:
+        model = yield from with_trees(model, distributions)
     return (yield from calibrate(model))

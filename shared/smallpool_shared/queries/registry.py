@@ -1,6 +1,7 @@
 """The queries that exist. A member answers no other."""
 
 from smallpool_shared.errors import Refusal
+from smallpool_shared.queries.grow import Grow
 from smallpool_shared.queries.histograms import Histograms
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import NoisyCounts
@@ -8,10 +9,12 @@ from smallpool_shared.queries.noisy_fit import NoisyCurvature, NoisyGradient
 from smallpool_shared.queries.refine import Refine
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.queries.scores import ScoreCounts
+from smallpool_shared.queries.weigh import Weigh
 from smallpool_shared.sums.query import Query
 from smallpool_shared.wire.records import parse_record
 
 QUERIES: tuple[type[Query], ...] = (
+    Grow,
     Histograms,
     Moments,
     NoisyCounts,
@@ -20,6 +23,7 @@ QUERIES: tuple[type[Query], ...] = (
     Refine,
     RollCall,
     ScoreCounts,
+    Weigh,
 )
 
 

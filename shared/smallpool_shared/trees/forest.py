@@ -6,7 +6,7 @@ Shapes: T trees of depth D with L = 2^D leaves, n rows, K scores a row.
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from pydantic import model_validator
 
 from smallpool_shared.trees.cuts import Cuts
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+
+N = TypeVar("N", np.float64, np.int64)
 
 MAX_DEPTH = 6
 _CACHED_NUMBERS = 2**16  # look-ups are made in batches that stay in the processor's cache
@@ -28,10 +30,10 @@ def leaves_of(answers: NDArray[np.uint8], questions: Integers) -> NDArray[np.uin
     return leaves
 
 
-def look_up(tables: Floats, leaves: NDArray[np.uint8]) -> Floats:
-    """tables (T, L, K) at leaves (T, n), as (T, n, K)."""
-    trees, width, blocks = tables.shape
-    rows = leaves + np.arange(0, trees * width, width)[:, None]
+def look_up(tables: NDArray[N], leaves: NDArray[np.uint8]) -> NDArray[N]:
+    """tables (..., L, K) at leaves (..., n), as (..., n, K)."""
+    *trees, width, blocks = tables.shape
+    rows = leaves + np.arange(0, tables.size // blocks, width).reshape(*trees, 1)
     return tables.reshape(-1, blocks).take(rows, axis=0, mode="clip")
 
 
@@ -60,6 +62,11 @@ class Forest(Record):
 
     def __len__(self) -> int:
         return len(self.questions)
+
+    def scaled(self, weights: Floats) -> "Forest":
+        """With each tree's values multiplied by its weight (T,)."""
+        values = self.values * weights[:, None, None]
+        return Forest(cuts=self.cuts, questions=self.questions, values=values, cover=self.cover)
 
     def scores(self, values: FloatsWithBlanks) -> Floats:
         """(n, K), for values (n, columns)."""

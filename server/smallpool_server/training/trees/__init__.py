@@ -1,0 +1,1 @@
+"""The stage of the auto model that grows shared trees."""

@@ -1,0 +1,82 @@
+"""The cuts that trees may use, and the few of them that each round tries."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from smallpool_server.training.curves import Distribution
+from smallpool_server.training.features import WEEK, YEAR
+from smallpool_shared.model.encoder import Encoder, Form
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.trees.cuts import Cut, Cuts
+from smallpool_shared.wire.records import Floats, Integers
+
+SMALLEST_LEAF = 10  # rows, over the whole network
+
+_QUANTILES = 32
+_MOST_QUANTILES = 3000  # over all columns
+_TRIED = 20
+_FOCUS = 0.7  # the share of draws that follow past gains
+_MEMORY = 0.97
+
+
+def possible_cuts(
+    schema: Schema, encoder: Encoder, distributions: dict[int, Distribution], rows: int
+) -> list[Cut]:
+    """Made from totals that the network already has. A blank goes the way of most rows."""
+    cuts, rarest = [], SMALLEST_LEAF / rows
+    for form, column, code, _, share, _ in encoder.features():
+        if rarest <= share <= 1 - rarest:
+            if form is Form.EQUALS:
+                cuts.append(Cut.equals(column, code, blank=share > 0.5))
+            elif form is Form.BLANK:
+                cuts.append(Cut.is_blank(column))
+    count = min(_QUANTILES, _MOST_QUANTILES // max(len(distributions), 1))
+    for column, distribution in distributions.items():
+        below = distribution.shares.cumsum()
+        levels = np.concatenate([[rarest], np.arange(1, count) / count, [1 - 2 * rarest]])
+        for k in distribution.bins_at(levels):
+            if rarest <= below[k] <= 1 - rarest:
+                cuts.append(Cut(column, distribution.upper_edges[k], blank=below[k] < 0.5))
+        if schema.columns[column].type == "date":
+            cuts += _calendar_cuts(column, distribution)
+    return cuts
+
+
+def _calendar_cuts(column: int, days: Distribution) -> Iterator[Cut]:
+    """Days of the week, and times of year once the rows have seen the year come round."""
+    yield from (Cut(column, day - 0.5, day + 0.5, period=WEEK) for day in range(round(WEEK)))
+    if np.ptp(days.values[days.shares > 0]) > YEAR:
+        yield from (Cut(column, day, period=YEAR) for day in np.arange(WEEK, YEAR, WEEK))
+
+
+class Sampler:
+    """
+    Draws cuts for each lane and fold: some blindly, and the rest where cuts or their columns have
+    lately gained. A fold follows only its own gains, which its held-out rows had no part in.
+    """
+
+    def __init__(self, cuts: Cuts, models: tuple[int, ...], seed: int) -> None:
+        self._column = cuts.column
+        self._siblings = np.bincount(cuts.column)[cuts.column]
+        blind = 1 / np.sqrt(self._siblings)
+        self._blind = blind / blind.sum()
+        self._gains = np.tile(1e-9 * self._blind, (*models, 1))
+        self._tried = min(_TRIED, (len(cuts) + 1) // 2)
+        self._random = np.random.default_rng(seed)
+
+    def draw(self, lanes: Integers) -> Integers:
+        """Distinct cuts (A, F, C)."""
+        gains = self._gains[lanes].reshape(-1, len(self._column))
+        by_column = np.array([np.bincount(self._column, row)[self._column] for row in gains])
+        focus = (gains + by_column / self._siblings) / (2 * gains.sum(axis=1, keepdims=True))
+        chances = _FOCUS * focus + (1 - _FOCUS) * self._blind
+        waits = self._random.exponential(size=chances.shape) / chances
+        drawn = np.argsort(waits, axis=1, kind="stable")[:, : self._tried]
+        return drawn.reshape(len(lanes), -1, self._tried)
+
+    def reward(self, lanes: Integers, chosen: Integers, gains: Floats) -> None:
+        """`chosen` and `gains` are (A, F, D)."""
+        self._gains *= _MEMORY
+        folds = np.arange(chosen.shape[1])
+        np.add.at(self._gains, (lanes[:, None, None], folds[:, None], chosen), gains)

@@ -1,0 +1,97 @@
+"""
+The network's trees, and how they join the hierarchy. With w the fresh lane's share:
+
+    score = w (level + fresh trees) + (1 - w) (hierarchy + correcting trees)
+
+A new row gets the mean over the folds' trees, and a training row those that never saw it.
+"""
+
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.trees.forest import Forest
+from smallpool_shared.trees.lanes import FOLDS, FRESH, LANES, FoldedRows, LevelPrior
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+
+_LEVEL_STEPS = 8
+
+
+class SharedTrees(Record):
+    """lane (T,) and fold (T,) say where each tree grew."""
+
+    forest: Forest
+    lane: Integers
+    fold: Integers
+    level: LevelPrior
+    fresh_share: float = Field(0.5, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.lane.shape == self.fold.shape == (len(self.forest),):
+            raise ValueError("each tree needs a lane and a fold")
+        return self
+
+    def fits(self, columns: int, blocks: int) -> bool:
+        has_blocks = self.forest.values.shape[2:] == self.level.mean.shape == (blocks,)
+        return has_blocks and bool(self.forest.cuts.column.max() < columns)
+
+    def by_lane(self, values: FloatsWithBlanks) -> Floats:
+        """The trees' sums (lanes, F, n, K), for values (n, columns)."""
+        groups = np.equal.outer(np.arange(len(LANES) * FOLDS), self.lane * FOLDS + self.fold)
+        sums = self.forest.weighted_sums(values, groups.astype(float))
+        return sums.reshape(len(LANES), FOLDS, *sums.shape[1:])
+
+    @cached_property
+    def averaged(self) -> Forest:
+        """What the trees add to a new row's score."""
+        shares = np.where(self.lane == FRESH, self.fresh_share, 1 - self.fresh_share)
+        return self.forest.scaled(shares / FOLDS)
+
+
+class OwnLanes(NamedTuple):
+    """The lanes at one business: its levels (F, 1, K), and its rows' sums (lanes, F, n, K)."""
+
+    rows: FoldedRows
+    levels: Floats
+    sums: Floats
+
+    @classmethod
+    def fit(
+        cls, trees: SharedTrees, values: FloatsWithBlanks, rows: FoldedRows, hierarchy: Scores
+    ) -> "OwnLanes":
+        sums = trees.by_lane(values)
+        if not len(values):
+            return cls(rows, np.tile(trees.level.mean, (FOLDS, 1, 1)), sums)
+        levels = (hierarchy.mean - sums[FRESH]).mean(axis=1, keepdims=True)
+        for _ in range(_LEVEL_STEPS):
+            levels += rows.level_step(trees.level, levels, *rows.derivatives(levels + sums[FRESH]))
+        return cls(rows, levels, sums)
+
+    def unseen(self, share: float, hierarchy: Scores) -> Scores:
+        """
+        Scores that a row's own outcome had no part in. Four of the five folds saw it, so it gets
+        the business's usual disagreement between folds in place of its own.
+        """
+        if not len(self.rows.y):
+            return hierarchy
+        by_fold = _by_fold(share, hierarchy, self.levels, self.sums)
+        disagreement = by_fold.var(axis=0).mean(axis=0)
+        return Scores(self.rows.unseen(by_fold), hierarchy.variance + disagreement)
+
+
+def blended(
+    trees: SharedTrees, levels: Floats, values: FloatsWithBlanks, hierarchy: Scores
+) -> Scores:
+    """New rows' scores. The folds' disagreement adds to the hierarchy's variance."""
+    by_fold = _by_fold(trees.fresh_share, hierarchy, levels, trees.by_lane(values))
+    return Scores(by_fold.mean(axis=0), hierarchy.variance + by_fold.var(axis=0))
+
+
+def _by_fold(share: float, hierarchy: Scores, levels: Floats, sums: Floats) -> Floats:
+    fresh, correcting = sums
+    by_fold: Floats = share * (levels + fresh) + (1 - share) * (hierarchy.mean + correcting)
+    return by_fold
