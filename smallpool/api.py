@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from smallpool.priors.loading import load_prior
 from smallpool.progress import Report, silent
 from smallpool.reference.options import Sampling, settings_for_mcmc
 from smallpool.simulation.job import Job
@@ -114,7 +115,7 @@ class SmallMLModel:
         job = Job(
             schema,
             self.settings,
-            None,
+            self._prior_for(schema, target, business, public),
             split_by_business(rows, names),
             lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
         )
@@ -177,6 +178,24 @@ class SmallMLModel:
 
         pooled, models, self.fits, self.posterior = fit_reference(job, self.sampling, self.progress)
         return pooled, models, {}
+
+    def _prior_for(
+        self,
+        schema: Schema,
+        target: str,
+        business: str,
+        public: pd.DataFrame | Sequence[pd.DataFrame] | None,
+    ) -> Prior | None:
+        if public is None:
+            return (
+                self.prior if isinstance(self.prior, Prior | None) else load_prior(str(self.prior))
+            )
+        if self.prior is not None:
+            raise SmallpoolError("Give either a prior or public tables, not both.")
+        from smallpool.priors.build import build_prior_for
+
+        tables = [_frame(one) for one in (public if isinstance(public, list | tuple) else [public])]
+        return build_prior_for(schema, tables, target, business, self.settings.seed, self.progress)
 
     def _schema_for(self, table: pd.DataFrame, target: str, business: str) -> Schema:
         if self.schema is None:

@@ -26,7 +26,7 @@ except ImportError:
 Which = NDArray[np.bool_] | NDArray[np.intp]
 
 LEARNING_RATE = 0.03
-# Table 4.2 of the SmallML paper. Its 20 rows a leaf is left out: oblivious trees have no such limit.
+# Table 4.2 of the SmallML paper, less its 20 rows a leaf: oblivious trees have no such limit.
 _SETTINGS = {
     "depth": MAX_DEPTH,
     "l2_leaf_reg": 3.0,

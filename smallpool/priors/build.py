@@ -8,12 +8,13 @@ from smallpool.priors.boosting import Booster
 from smallpool.priors.effects import with_effects
 from smallpool.priors.harmonise import harmonise
 from smallpool.priors.held_out import beats_chance, figures, split_rows
-from smallpool.priors.mapping import PriorMapping
+from smallpool.priors.mapping import PriorMapping, SourceMapping
 from smallpool.progress import Report, silent
+from smallpool_client.files.matching import match_names
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.base_trees import MAX_TREES
 from smallpool_shared.model.prior import MAX_INFLATION, Prior, Source
-from smallpool_shared.schema.schema import Task
+from smallpool_shared.schema.schema import Schema, Task
 
 
 def build_prior(
@@ -36,7 +37,7 @@ def build_prior(
             f"The inflation lies from 0 to {MAX_INFLATION:,}, and the seed from 0 to {2**32 - 1:,}."
         )
     if not isinstance(tables, Mapping):
-        tables = {f"public table {k}": table for k, table in enumerate(tables, 1)}
+        tables = _numbered(tables)
     mapping = mapping or PriorMapping()
     progress("Harmonising the public tables", 0, None)
     data = harmonise(tables, target, task, mapping)
@@ -69,3 +70,35 @@ def build_prior(
         columns=with_effects(data, booster, trees, seed, progress),
         base=base,
     )
+
+
+def build_prior_for(
+    schema: Schema,
+    tables: Sequence[pd.DataFrame],
+    target: str,
+    business: str,
+    seed: int,
+    progress: Report,
+) -> Prior:
+    """From tables that name the outcome as the network does. A business column is left out."""
+    outcome = schema.target
+    if outcome.task == "multiclass":
+        raise SmallpoolError(
+            f"'{outcome.name}' has {len(outcome.labels)} classes, but a prior is for a binary or "
+            "regression target. Train without public tables."
+        )
+    named, sources = _numbered(tables), {}
+    wanted = {str(target): (outcome.name, *outcome.aliases), str(business): ()}
+    for name, table in named.items():
+        found = match_names(table, wanted, {})
+        drop = (str(business),) if str(business) in found else ()
+        sources[name] = SourceMapping(target=str(found.get(str(target), target)), drop=drop)
+    aliases = {column.name: column.aliases for column in schema.columns}
+    mapping = PriorMapping(aliases=aliases, sources=sources)
+    return build_prior(
+        named, None, mapping=mapping, task=outcome.task, seed=seed, progress=progress
+    )
+
+
+def _numbered(tables: Sequence[pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {f"public table {k}": table for k, table in enumerate(tables, 1)}

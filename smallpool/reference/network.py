@@ -105,12 +105,15 @@ def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Re
 
 
 def _problem(job: Job, model: PooledModel, to_fit: list[Rows]) -> Problem:
-    encoder = model.encoder
+    encoder, use = model.encoder, model.prior_use
+    prior = MeanPrior.vague(len(encoder))
+    if use and use.mean is not None and use.variance is not None:
+        prior = MeanPrior(use.mean, use.variance)
     return Problem(
         task=job.schema.target.task,
         blocks=len(model.population.mean),
         businesses=len(to_fit),
-        prior=MeanPrior.vague(len(encoder)),
+        prior=prior,
         x=np.concatenate([encoder.encode(rows.values) for rows in to_fit]),
         y=np.concatenate([encoder.encode_target(rows.y) for rows in to_fit]),
         business=np.repeat(np.arange(len(to_fit)), list(map(len, to_fit))),

@@ -53,6 +53,8 @@ def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
         lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
     if pooled.layout.identifiers:
         lines.append(f"Left out as identifiers: {', '.join(pooled.layout.identifiers)}.")
+    if pooled.prior_use:
+        lines.append(pooled.prior_use.summary())
     notes = model.notes
     if newcomers := model.network.newcomers_in(scored):
         listed = ", ".join(newcomers[:5]) + (" and more" if len(newcomers) > 5 else "")

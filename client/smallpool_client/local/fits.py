@@ -58,8 +58,12 @@ def _fit(model: PooledModel, rows: Rows, priors: list[Coefficients]) -> OwnFit:
             fold_sites = fit_sites(likelihood, x[fit], y[fit], prior).sites
             scores = posterior(x[fit], prior, fold_sites).scores(x[out])
             unseen.mean[out], unseen.variance[out] = scores
+    base = model.encoder.base if len(rows) >= _FEWEST_TO_AVERAGE else None
     predictor = Predictor(
-        encoder=model.encoder, coefficients=posterior(x, prior, sites), typical=_typical(x)
+        encoder=model.encoder,
+        coefficients=posterior(x, prior, sites),
+        typical=_typical(x),
+        typical_base=base.score_parts(rows.values).mean(axis=0) if base else None,
     )
     return OwnFit(predictor, sites, unseen)
 

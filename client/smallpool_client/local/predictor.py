@@ -39,11 +39,15 @@ def network_inputs(encoder: Encoder, x: Floats) -> Floats:
 
 
 class Predictor(Record):
-    """`typical` (p,) holds the features of the business's average customer."""
+    """
+    `typical` (p,) holds the features of the business's average customer, and `typical_base`
+    (columns,) that customer's parts in the score of a transfer prior's base model.
+    """
 
     encoder: Encoder
     coefficients: Coefficients
     typical: Floats
+    typical_base: Floats | None = None
     trees: OwnTrees | None = None
     own_pattern: OwnPattern | None = None
 
@@ -62,6 +66,10 @@ class Predictor(Record):
         belongs = np.equal.outer(self.encoder.column, range(values.shape[1]))
         centred = x - self.typical
         columns = np.stack([centred @ (block[:, None] * belongs) for block in mean], axis=2)
+        if self.encoder.base:
+            moves = self.encoder.base.score_parts(values)
+            moves -= 0 if self.typical_base is None else self.typical_base
+            columns += moves[:, :, None] * mean[:, self.encoder.form == Form.SCORE].T
         base, own = mean @ self.typical, np.zeros((len(x), len(mean)))
         if self.trees:
             base, columns = self.trees.parts(values, base, columns)

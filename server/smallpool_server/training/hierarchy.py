@@ -39,6 +39,7 @@ def fit_hierarchy(
             encoder=encoder, population=population, spread=scales.base, nodes=scales.nodes
         )
         evidence = scales.learn((yield query))
+        encoder = encoder.without_base()  # members have it now
         fit = combine(scales.prior, evidence)
         mean = fit.mean
         if likelihood.blocks > 1:

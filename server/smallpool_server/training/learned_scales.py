@@ -20,7 +20,11 @@ _USUAL_SHARED = {
     Form.WAVE: 0.3,
     Form.RAMP: 0.2,
 }
-_USUAL_SPREAD = {form: sd / 3 for form, sd in _USUAL_SHARED.items()} | {Form.INTERCEPT: 0.4}
+_USUAL_SPREAD = {form: sd / 3 for form, sd in _USUAL_SHARED.items()} | {
+    Form.INTERCEPT: 0.4,
+    Form.SCORE: 0.1,
+}
+_SCORE_VARIANCE = 1.0  # stays wide, so that the other coefficients shrink around a base model
 
 
 class LearnedScales:
@@ -28,7 +32,7 @@ class LearnedScales:
     weights = np.ones(1)
 
     def __init__(self, encoder: Encoder, hint: Hint | None) -> None:
-        self._hint = hint
+        self._hint, self._is_score = hint, encoder.form == Form.SCORE
         self._spreads = Variances(encoder, _USUAL_SPREAD)
         self._scales = Variances(encoder, _USUAL_SHARED)
         self.prior, self.trust = self._own_prior(), 0.0
@@ -64,4 +68,5 @@ class LearnedScales:
 
     def _own_prior(self) -> MeanPrior:
         variance = np.append(INTERCEPT_VARIANCE, self._scales.values[1:])
+        variance[self._is_score] = _SCORE_VARIANCE
         return MeanPrior(np.zeros(len(variance)), variance)

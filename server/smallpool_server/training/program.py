@@ -12,6 +12,7 @@ from smallpool_server.training.minimums import size_warnings
 from smallpool_server.training.one_spread import NODES, OneSpread
 from smallpool_server.training.private.program import train_privately
 from smallpool_server.training.run import Program
+from smallpool_server.training.transfer import bind, check_prior
 from smallpool_server.training.trees.boosting import with_trees
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.registry import likelihood_for
@@ -34,20 +35,26 @@ def train(
             f"A network needs at least {MIN_MEMBERS} businesses, and this one has {members}: with "
             "fewer, a total would give away each one's answer. Add businesses."
         )
+    if prior:
+        check_prior(prior, schema)
     if settings.epsilon is not None:
         return (yield from train_privately(schema, settings, settings.epsilon, prior, previous))
     likelihood = likelihood_for(schema.target)
     is_linear = settings.model == "linear"
     matrices = likelihood.blocks * (NODES if is_linear else 2)
     most_features = min(MAX_FEATURES, math.isqrt(2 * MAX_WORDS // matrices) - 2)
+    most_features -= bool(prior and prior.base)
     census = yield from take_census(schema, settings, most_features)
-    encoder, hint = census.encoder, None
+    encoder = census.encoder
     if not is_linear:
         distributions = yield from measure_distributions(encoder)
         encoder = with_calendar(schema, encoder, distributions, most_features)
         encoder = with_curves(schema, encoder, distributions, most_features)
+    transfer = bind(prior, schema, encoder)
+    encoder, hint = transfer.encoder, transfer.hint
     scales = OneSpread(len(encoder), hint) if is_linear else LearnedScales(encoder, hint)
     hierarchy = yield from fit_hierarchy(likelihood, encoder, scales)
+    prior_use = transfer.report(hierarchy.trust, scales.prior, hierarchy.population)
     model = PooledModel(
         layout=schema,
         settings=settings,
@@ -58,7 +65,8 @@ def train(
         members=census.members,
         rows=census.rows,
         inference_rounds=hierarchy.rounds,
-        warnings=tuple(size_warnings(schema, census)),
+        warnings=(*size_warnings(schema, census), *(prior_use.warnings() if prior_use else ())),
+        prior_use=prior_use,
     )
     if not is_linear:
         model = yield from with_trees(model, distributions)

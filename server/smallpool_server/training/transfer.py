@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_server.training.evidence import MeanPrior
 from smallpool_server.training.prior_matching import (
     Link,
     are_opposite,
@@ -30,7 +31,7 @@ class Transfer(NamedTuple):
     hint: Hint | None
     use: PriorUse | None
 
-    def report(self, trust: float, population: Population) -> PriorUse | None:
+    def report(self, trust: float, blend: MeanPrior, population: Population) -> PriorUse | None:
         """`trust` is that in the coefficients, which carry what the score does not."""
         if self.use is None or self.hint is None:
             return self.use
@@ -38,6 +39,8 @@ class Transfer(NamedTuple):
         learned = {
             "trust": float(np.clip(trust + weights.sum(), 0, 1)),
             "score_weight": float(weights[0]) if weights.size else None,
+            "mean": blend.mean,
+            "variance": blend.variance,
         }
         return self.use.model_copy(update=learned)
 

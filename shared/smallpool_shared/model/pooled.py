@@ -6,8 +6,9 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from smallpool_shared.likelihoods.registry import likelihood_for
-from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.population import Population
+from smallpool_shared.model.prior_use import PriorUse
 from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
@@ -36,6 +37,7 @@ class PooledModel(Record):
     rounds: int = 0
     inference_rounds: int = 0
     warnings: tuple[str, ...] = ()
+    prior_use: PriorUse | None = None
     release: Release | None = None  # under epsilon, where `rows` is a noisy count
 
     @model_validator(mode="after")
@@ -45,6 +47,11 @@ class PooledModel(Record):
             raise ValueError("the coefficients do not fit the features")
         if self.encoder.column.min() < -1 or self.encoder.column.max() >= len(self.layout.columns):
             raise ValueError("a feature names no column")
+        base = self.encoder.base
+        if Form.SCORE in self.encoder.form and (
+            base is None or base.cuts.column.max() >= len(self.layout.columns)
+        ):
+            raise ValueError("the base model is missing, or names no column")
         if self.trees and not self.trees.fits(len(self.layout.columns), blocks):
             raise ValueError("the trees do not fit the schema")
         return self

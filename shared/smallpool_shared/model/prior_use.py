@@ -1,6 +1,6 @@
 """What a network made of its transfer prior."""
 
-from smallpool_shared.wire.records import Record
+from smallpool_shared.wire.records import Floats, Record
 
 LEAST_OVERLAP = 0.3
 _CLEARLY_REVERSED = -0.3
@@ -12,6 +12,7 @@ class PriorUse(Record):
     `matched` maps the network's columns to the prior's, and `unmatched` lists the prior's others.
     `trust`, from 0 to 1, is the share of the prior's effects that the network took on, through its
     coefficients or its base model. `score_weight` is the coefficient of the base model's score.
+    `mean` and `variance` (p,) are the prior on the population mean that came of it.
     """
 
     sources: tuple[str, ...]
@@ -21,6 +22,8 @@ class PriorUse(Record):
     is_reversed: bool
     trust: float = 0.0
     score_weight: float | None = None
+    mean: Floats | None = None
+    variance: Floats | None = None
 
     @property
     def overlap(self) -> float:

@@ -63,7 +63,7 @@ class Refine(Query):
         return shapes | ({"pull": (width,), "room": (width,)} if len(self.nodes) == 1 else {})
 
     def answer(self, work: Workspace) -> Parts:
-        x, y = work.design(self.encoder)
+        x, y = work.design(work.completed(self.encoder))
         prior = business_prior(self.population, work.recall(Factor))
         saved = work.recall(SavedSites)
         sites = Sites(saved.precision, saved.shift) if saved else None

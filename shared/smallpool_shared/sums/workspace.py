@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.likelihoods.registry import likelihood_for
-from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.model.base_trees import BaseTrees
+from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
@@ -40,6 +41,14 @@ class Workspace(ABC):
     @abstractmethod
     def calibration(self, model: PooledModel) -> Calibration:
         """Held-out scores of the business's own model, once it has adapted `model`."""
+
+    def completed(self, encoder: Encoder) -> Encoder:
+        """A base model is sent once in a run. This keeps it, and puts it back in later encoders."""
+        if encoder.base:
+            self.remember(encoder.base)
+        elif Form.SCORE in encoder.form:
+            return encoder.with_base(self.need(BaseTrees))
+        return encoder
 
     def remember(self, note: Record) -> None:
         """Keeps one note of each `kind`."""
