@@ -41,7 +41,7 @@ def run_demo(folder: Path, progress: Report) -> list[str]:
         f"On {len(new):,} new customers (AUC: 0.5 is guessing, 1 is perfect):",
         f"  each shop alone    AUC {_mean_auc(new, _alone(model, known, new)):.3f}",
         f"  in the network     AUC {_mean_auc(new, predictions['probability']):.3f}",
-        f"  sets that held the true outcome: {covered:.1%} (the aim is {1 - model.settings.alpha:.0%})",
+        f"  sets that held the outcome: {covered:.1%}, for an aim of {1 - model.settings.alpha:.0%}",
         "",
         f"Whom {first_shop['shop'].iloc[0]} should call first:",
         *(

@@ -1,12 +1,16 @@
 """Yes or no: P(y = 1) = 1 / (1 + exp(-f))."""
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites, matched_sites
 from smallpool_shared.wire.records import Floats, Integers
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+_WIDE = 6.0
+_NOISE = np.linspace(-24, 24, 41)
+_LOG_NOISE_WEIGHTS = -2 * np.log(np.cosh(_NOISE / 2)) - np.log((np.cosh(_NOISE / 2) ** -2).sum())
 
 
 def sigmoid(f: Floats) -> Floats:
@@ -23,17 +27,12 @@ class Logistic(Likelihood):
         return Sites(precision, precision * np.log(rate / (1 - rate)) + y[:, None] - rate)
 
     def better_sites(self, y: Floats, cavity: Scores, sites: Sites) -> Sites:
-        """With q = sigmoid(+-f): Z = E[q], Z' = +-E[q - q^2], Z'' = E[q - 3 q^2 + 2 q^3]."""
         sign = 2 * y[:, None] - 1
-        q = sigmoid(sign * cavity.mean + np.sqrt(cavity.variance) * _NODES)
-        squared = q * q
-        z = q @ _WEIGHTS
-        second, third = squared @ _WEIGHTS / z, (squared * q) @ _WEIGHTS / z
-        curvature = second + second**2 - 2 * third
-        return matched_sites(cavity, sign * (1 - second)[:, None], curvature[:, None])
+        _, slope, curvature = _averaged(sign * cavity.mean, cavity.variance)
+        return matched_sites(cavity, sign * slope[:, None], curvature[:, None])
 
     def expected(self, scores: Scores) -> Floats:
-        event = np.minimum(sigmoid(scores.mean + np.sqrt(scores.variance) * _NODES) @ _WEIGHTS, 1)
+        event = np.minimum(_averaged(*scores)[0], 1)
         return np.column_stack([1 - event, event])
 
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
@@ -44,3 +43,37 @@ class Logistic(Likelihood):
         step = np.where(np.abs(end - start) < 1e-6, 1e-6, end - start)
         secant: Floats = (sigmoid(start + step) - sigmoid(start)) / step
         return np.where(which[:, None] == 1, secant, -secant)
+
+
+def _averaged(mean: Floats, variance: Floats) -> Floats:
+    """
+    Rows Z, d log Z / dm and -d2 log Z / dm2, for Z = E[q], q = sigmoid(f) and f ~ N(m, v), each of
+    shape (n, 1). By Gauss-Hermite quadrature: Z' = E[q - q^2] and Z'' = E[q - 3 q^2 + 2 q^3].
+    """
+    q = sigmoid(mean + np.sqrt(variance) * _NODES)
+    squared = q * q
+    z = q @ _WEIGHTS
+    second, third = squared @ _WEIGHTS / z, (squared * q) @ _WEIGHTS / z
+    results = np.array([z, 1 - second, second + second**2 - 2 * third])
+    if (is_wide := variance[:, 0] > _WIDE).any():
+        results[:, is_wide] = _averaged_wide(mean[is_wide, 0], variance[is_wide, 0])
+    return results
+
+
+def _averaged_wide(mean: Floats, variance: Floats) -> Floats:
+    """
+    Under a wide belief the sigmoid is a step that falls between the nodes. So integrate over the
+    logistic noise L instead: Z = E[Phi((m - L) / sqrt(v))]. Far in the lower tail, use
+    Z(m) = exp(m + v / 2) Z(-m - v).
+    """
+    is_far = mean < -variance / 2
+    spread = np.sqrt(variance)
+    u = (np.where(is_far, -mean - variance, mean)[:, None] - _NOISE) / spread[:, None]
+    log_terms = log_ndtr(u) + _LOG_NOISE_WEIGHTS
+    top = log_terms.max(axis=1)
+    log_z = top + np.log(np.exp(log_terms - top[:, None]).sum(axis=1))
+    density = np.exp(_LOG_NOISE_WEIGHTS - u * u / 2 - log_z[:, None]) / np.sqrt(2 * np.pi)
+    slope = density.sum(axis=1) / spread
+    curvature = slope**2 + (u * density).sum(axis=1) / variance
+    z = np.exp(log_z + np.minimum(mean + variance / 2, 0))
+    return np.array([z, np.where(is_far, 1 - slope, slope), curvature])

@@ -31,10 +31,17 @@ class Softmax(Likelihood):
         whitened = np.linalg.qr(draws).Q.T * np.sqrt(_PAIRS)
         return np.hstack([whitened, -whitened])
 
-    def _at_points(self, scores: Scores) -> Floats:
-        """Probabilities (n, K, S)."""
-        f = np.sqrt(scores.variance)[:, :, None] * self._points + scores.mean[:, :, None]
-        return softmax(f.swapaxes(1, 2)).swapaxes(1, 2)
+    def _at_points(self, scores: Scores) -> tuple[Floats, Floats]:
+        """
+        Probabilities (n, K, S) and their temperature T (n, 1). Under a wide belief the softmax is
+        a step that few points cannot trace. So variance w that all classes share is traded for
+        softmax(f / T) with T^2 = 1 + 6 w / pi^2, whose Gumbel noise has as much more variance.
+        """
+        shared = 0.75 * np.maximum(scores.variance.min(axis=1, keepdims=True) - 1, 0)
+        temperature = np.sqrt(1 + 6 * shared / np.pi**2)
+        spread = np.sqrt(scores.variance - shared) / temperature
+        f = spread[:, :, None] * self._points + (scores.mean / temperature)[:, :, None]
+        return softmax(f.swapaxes(1, 2)).swapaxes(1, 2), temperature
 
     def _indicators(self, y: Floats) -> Floats:
         return np.eye(self.blocks)[y.astype(np.intp)]
@@ -47,16 +54,17 @@ class Softmax(Likelihood):
 
     def better_sites(self, y: Floats, cavity: Scores, sites: Sites) -> Sites:
         """Under cavity times likelihood: g = y - E[p] and c = E[p (1 - p)] - Var[p]."""
-        p = self._at_points(cavity)
+        p, temperature = self._at_points(cavity)
         weights = p[np.arange(len(y)), y.astype(np.intp)][:, :, None]
         weights = weights / weights.sum(axis=1, keepdims=True)
         first, second = (p @ weights)[..., 0], ((p * p) @ weights)[..., 0]
         # Few points can put the variance too high for a very surprising row.
         curvature = np.maximum(first + first**2 - 2 * second, (first - second) / 4)
-        return matched_sites(cavity, self._indicators(y) - first, curvature)
+        slope = (self._indicators(y) - first) / temperature
+        return matched_sites(cavity, slope, curvature / temperature**2)
 
     def expected(self, scores: Scores) -> Floats:
-        probabilities: Floats = self._at_points(scores).mean(axis=2)
+        probabilities: Floats = self._at_points(scores)[0].mean(axis=2)
         return probabilities
 
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
