@@ -1,6 +1,7 @@
 """Chooses and scales the features of a private run, from the schema and noisy counts."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.wire.records import Floats
 
-_COUNTS_PART, _ZOOM_PART = 0.12, 0.03
+_COUNTS_PART, _ZOOM_PART = 0.15, 0.03
 _BINS = 16
+_RAMPS = 4
 _FINEST = 1 / 150  # of a range: the width at which bins stop narrowing towards zero
 _CROWDED = 0.85
 _NUMBER_STRETCH = 0.5  # so that a number weighs as much in a row's length as an even yes or no
@@ -38,6 +40,19 @@ class Histogram(NamedTuple):
         variance = np.average((middles - mean) ** 2 + widths**2 / 12, weights=weights)
         return mean, math.sqrt(variance)
 
+    def ramps(self, column: int, count: int) -> list[tuple[Feature, float]]:
+        """Between quantiles, each with its mean square."""
+        shares = self.shares / max(self.shares.sum(), 1e-9)
+        cells = np.searchsorted(shares.cumsum(), np.linspace(0.01, 0.99, count + 1))
+        middles = (self.edges[1:] + self.edges[:-1]) / 2
+        knots, ramps = np.unique(middles[np.minimum(cells, len(middles) - 1)]), []
+        for low, high in pairwise(knots if len(knots) > 2 else ()):
+            heights = np.clip((middles - low) / (high - low), 0, 1)
+            centre = heights @ shares
+            variance = (1 - self.blank) * (heights - centre) ** 2 @ shares
+            ramps.append((Feature(Form.RAMP, column, low, high, centre), variance))
+        return ramps
+
     def with_detail(self, cell: int, detail: "Histogram") -> "Histogram":
         """The detail's end cells also hold all that lies outside `cell`."""
         inner = detail.shares.copy()
@@ -57,9 +72,14 @@ class PrivateCensus(NamedTuple):
     label_shares: Floats
 
 
-def take_private_census(schema: Schema, purse: Purse, rows: float) -> Program[PrivateCensus]:
+def take_private_census(
+    schema: Schema, purse: Purse, rows: float, curves: bool
+) -> Program[PrivateCensus]:
     """`rows` is a noisy count of them."""
-    columns: dict[int, Column | Target] = {OUTCOME: schema.target, **dict(enumerate(schema.columns))}
+    columns: dict[int, Column | Target] = {
+        OUTCOME: schema.target,
+        **dict(enumerate(schema.columns)),
+    }
     edges = {index: _edges(column) for index, column in columns.items()}
     found = yield from _count(purse, _COUNTS_PART, edges, rows)
     # A range far wider than its values leaves them all in one cell, which gets a closer look.
@@ -73,8 +93,14 @@ def take_private_census(schema: Schema, purse: Purse, rows: float) -> Program[Pr
         for index, detail in (yield from _count(purse, _ZOOM_PART, closer, rows)).items():
             found[index] = found[index].with_detail(crowded[index], detail)
     scaled = [_scaled(schema, feature, found) for feature in candidates(schema).features()[1:]]
+    for k, column in enumerate(schema.columns):
+        if column.type == "number" and curves:
+            scaled += found[k].ramps(k, _RAMPS)
     ranked = sorted(range(len(scaled)), key=lambda k: -scaled[k][1])[: _MOST_FEATURES - 1]
-    kept = [(Feature(Form.INTERCEPT, -1), 1.0), *(scaled[k] for k in sorted(ranked) if scaled[k][1])]
+    kept = [
+        (Feature(Form.INTERCEPT, -1), 1.0),
+        *(scaled[k] for k in sorted(ranked) if scaled[k][1]),
+    ]
     features, variance = [feature for feature, _ in kept], np.array([v for _, v in kept])
     if not schema.target.labels:
         encoder = Encoder.of(features, *found[OUTCOME].mean_and_deviation())
@@ -85,8 +111,8 @@ def take_private_census(schema: Schema, purse: Purse, rows: float) -> Program[Pr
 
 def stretch_for(encoder: Encoder, variance: Floats) -> Floats:
     """Brings a usual row to about length 1, where the queries cut rows off."""
-    is_indicator = np.isin(encoder.form, (Form.EQUALS, Form.BLANK))
-    stretch = np.where(is_indicator, 1.0, _NUMBER_STRETCH)
+    is_share = np.isin(encoder.form, (Form.EQUALS, Form.BLANK, Form.RAMP))
+    stretch = np.where(is_share, 1.0, _NUMBER_STRETCH)
     return stretch / (_RADIUS * math.sqrt(stretch**2 @ variance))
 
 

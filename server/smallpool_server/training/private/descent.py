@@ -114,11 +114,10 @@ def _cleaned(total: NoisyTotal, diagonal: Floats) -> Floats:
     variance = total.noise**2 / 2
     gaps = np.subtract.outer(values, values)
     values = values - 2 * variance * (gaps / (gaps**2 + 4 * variance)).sum(axis=1)
-    floor = np.minimum(diagonal @ vectors**2, _FLOOR * np.sqrt(variance * width))
+    floor = np.minimum(diagonal @ vectors**2, np.sqrt(variance * width))
     cleaned: Floats = (vectors * np.maximum(values, floor)) @ vectors.T
     return cleaned
-_FLOOR=0.5
-_POWER=1
+
 
 def _evidence(
     likelihood: Likelihood,
@@ -130,7 +129,7 @@ def _evidence(
 ) -> tuple[Evidence, Floats]:
     """The evidence, and H' N^-1 (K, p, p)."""
     noises = np.array([total.noise for total in totals])
-    weights = np.arange(1, len(totals) + 1) ** _POWER / noises**2
+    weights = np.arange(1, len(totals) + 1) / noises**2
     weights /= weights.sum()
     noise = float(np.linalg.norm(weights * noises))
     point = np.tensordot(weights, points, 1)

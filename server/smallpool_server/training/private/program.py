@@ -53,7 +53,7 @@ def train_privately(
         census = PrivateCensus(builds_on.encoder, release.variance, rows, shares)
         start = Start(builds_on.population.mean, release, builds_on.rows)
     else:
-        census = yield from take_private_census(schema, purse, rows)
+        census = yield from take_private_census(schema, purse, rows, settings.model == "auto")
         start = Start(_base_rates(census, likelihood.blocks))
     descent = yield from descend(likelihood, census, start, None, purse)
     warnings = []
