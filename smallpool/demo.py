@@ -28,7 +28,7 @@ def run_demo(folder: Path, progress: Report) -> list[str]:
 
     model = SmallMLModel(transport="memory", progress=progress).fit(known, "churned", "shop")
     predictions = model.predict(new.drop(columns="churned"))
-    written = write_results(model, predictions, folder)
+    written = write_results(model, predictions, folder, synthetic=True)
 
     sets = predictions["conformal_set"].str.split("|")
     covered = np.mean([label in held for label, held in zip(new["churned"], sets, strict=True)])
@@ -41,7 +41,7 @@ def run_demo(folder: Path, progress: Report) -> list[str]:
         f"On {len(new):,} new customers (AUC: 0.5 is guessing, 1 is perfect):",
         f"  each shop alone    AUC {_mean_auc(new, _alone(model, known, new)):.3f}",
         f"  in the network     AUC {_mean_auc(new, predictions['probability']):.3f}",
-        f"  sets that held the outcome: {covered:.1%}, for an aim of {1 - model.settings.alpha:.0%}",
+        f"  sets that held the outcome: {covered:.1%}, aiming at {1 - model.settings.alpha:.0%}",
         "",
         f"Whom {first_shop['shop'].iloc[0]} should call first:",
         *(

@@ -106,3 +106,16 @@ def test_the_red_flag_marks_a_set_that_the_credible_interval_contradicts():
     unlikely = predictions["credible_high"] < table["y"].mean()
     assert unlikely.any()
     assert ((predictions["action"] == RED_FLAG) == unlikely).all()
+
+
+@pytest.mark.parametrize(("kind", "bend", "least"), [("linear", 0, 0.86), ("auto", 1, 0.8)])
+def test_credible_intervals_hold_the_true_mean(kind, bend, least):
+    hits = []
+    for seed in range(3):
+        table, new = generated("regression", 12, 100, 100, noise=0, seed=seed)
+        for rows in (table, new):
+            rows["y"] += bend * (rows["x0"].abs() + ((rows["x1"] > 0) & (rows["x2"] > 0)))
+        table["y"] += np.random.default_rng(seed + 100).normal(size=len(table))
+        predictions = fit(table, model=kind).predict(new)
+        hits.append(new["y"].between(predictions["credible_low"], predictions["credible_high"]))
+    assert least < np.mean(hits) < 0.97
