@@ -14,9 +14,9 @@ from smallpool.progress import Report, silent
 from smallpool.reference.options import Sampling, settings_for_mcmc
 from smallpool.simulation.job import Job
 from smallpool.simulation.network import TrainedNetwork, split_by_business
-from smallpool.simulation.training import adapt_newcomer, run_job
+from smallpool.simulation.training import Trained, adapt_newcomer, train_network
 from smallpool_client.files.atomic import replacing
-from smallpool_client.files.conform import business_names, match_columns, to_rows
+from smallpool_client.files.conform import business_names, key_column, match_columns, to_rows
 from smallpool_client.files.draft import draft_schema
 from smallpool_client.files.matching import find_column
 from smallpool_client.files.schema_file import read_schema
@@ -32,6 +32,7 @@ from smallpool_shared.settings import ModelKind, Settings, Strategy
 from smallpool_shared.wire.records import first_problem
 
 if TYPE_CHECKING:
+    from smallpool.evaluation.evaluation import Evaluation
     from smallpool.reference.network import Posterior
 
 
@@ -109,6 +110,37 @@ class SmallMLModel:
         public: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
     ) -> Self:
         """Rows with a blank outcome are left out. `public` tables become a transfer prior."""
+        self._fit(table, target, business, public)
+        return self
+
+    def evaluate(
+        self,
+        table: pd.DataFrame,
+        target: str,
+        business: str,
+        public: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
+        *,
+        folds: int = 5,
+    ) -> "Evaluation":
+        """Fits, then cross-validates against each business alone and one model for all."""
+        from smallpool.evaluation.cross_validation import caveats, check_folds, cross_validate
+        from smallpool.evaluation.evaluation import Evaluation
+
+        check_folds(folds)
+        job = self._fit(table, target, business, public)
+        identified = key_column(job.schema, match_columns(table, job.schema)) is not None
+        held = cross_validate(
+            job, lambda part: self._train(part, silent), folds, identified, self.progress
+        )
+        return Evaluation(held, (*self.notes, *caveats(job)))
+
+    def _fit(
+        self,
+        table: pd.DataFrame,
+        target: str,
+        business: str,
+        public: pd.DataFrame | Sequence[pd.DataFrame] | None,
+    ) -> Job:
         schema = self._schema_for(table, target, business)
         names, rows = business_names(table, business), to_rows(table, schema)
         rounds = count(1)
@@ -119,7 +151,7 @@ class SmallMLModel:
             split_by_business(rows, names),
             lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
         )
-        pooled, models, refusals = self._sample(job) if self.inference == "mcmc" else self._run(job)
+        pooled, models, self.fits, refusals, self.posterior = self._train(job, self.progress)
         self._network = TrainedNetwork(
             pooled=pooled,
             business_column=str(names.name),
@@ -128,7 +160,7 @@ class SmallMLModel:
             refusals=refusals,
             label_values=_label_values(table, schema, rows),
         )
-        return self
+        return job
 
     def adapt(self, table: pd.DataFrame) -> Self:
         """Businesses that took no part adapt the network's model to their rows in `table`."""
@@ -154,6 +186,18 @@ class SmallMLModel:
         with replacing(path) as stream:
             stream.write(data)
 
+    def save_report(
+        self, path: Path | str, evaluation: "Evaluation | None" = None, *, synthetic: bool = False
+    ) -> None:
+        """One HTML file, from `evaluation` or else from each business's leave-one-out scores."""
+        from smallpool.reports.report import render_report
+
+        if not self.fits:
+            raise SmallpoolError("A report needs the rows, and a saved model has none. Call fit.")
+        page = render_report(self, evaluation, synthetic)
+        with replacing(path) as stream:
+            stream.write(page.encode(errors="replace"))
+
     @classmethod
     def load(cls, path: Path | str) -> Self:
         try:
@@ -164,20 +208,12 @@ class SmallMLModel:
         model._network = network
         return model
 
-    def _run(self, job: Job) -> tuple[PooledModel, dict[str, LocalModel], dict[str, str]]:
-        outcome = run_job(job, self.transport)
-        models, fits = {}, {}
-        for done, (name, member) in enumerate(outcome.members.items()):
-            self.progress("Each business adapts the model", done, len(outcome.members))
-            models[name], fits[name] = member.adapt(outcome.model), member.fits(outcome.model)
-        self.fits = fits
-        return outcome.model, models, outcome.refusals
-
-    def _sample(self, job: Job) -> tuple[PooledModel, dict[str, LocalModel], dict[str, str]]:
+    def _train(self, job: Job, progress: Report) -> Trained:
+        if self.inference == "ep":
+            return train_network(job, self.transport, progress)
         from smallpool.reference.network import fit_reference
 
-        pooled, models, self.fits, self.posterior = fit_reference(job, self.sampling, self.progress)
-        return pooled, models, {}
+        return fit_reference(job, self.sampling, progress)
 
     def _prior_for(
         self,

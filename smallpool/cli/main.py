@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from smallpool.cli import demo, orders, prior, schema, simulate
+from smallpool.cli import demo, evaluate, orders, prior, schema, simulate
 from smallpool_shared.errors import SmallpoolError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(simulate.simulate)
+app.command()(evaluate.evaluate)
 app.add_typer(prior.app, name="prior")
 app.command()(orders.orders)
 app.add_typer(schema.app, name="schema")

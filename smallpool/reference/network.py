@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from smallpool.reference.options import Sampling
 from smallpool.reference.sampled import SampledModel, outputs, score_draws
 from smallpool.reference.sampler import Diagnostics, Problem, diagnose, sample
 from smallpool.simulation.job import Job
+from smallpool.simulation.training import Trained
 from smallpool.simulation.transports import memory
 from smallpool_client.files.atomic import replacing
 from smallpool_client.local.adapt import Adapted, Fits, assess, finish
@@ -61,14 +62,7 @@ class Posterior:
         return np.reshape(by_chain, (-1, *by_chain.shape[2:]))
 
 
-class Reference(NamedTuple):
-    pooled: PooledModel
-    businesses: dict[str, LocalModel]
-    fits: dict[str, Fits]
-    posterior: Posterior
-
-
-def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Reference:
+def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Trained:
     """The job runs as usual first: that settles the features, and the trust in a prior."""
     model = memory.run(job).model
     businesses = {name: rows.labelled() for name, rows in job.businesses.items()}
@@ -101,7 +95,7 @@ def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Re
         name: SampledModel(**dict(finish(model, own)), draws=beta[:, j])
         for j, (name, own) in enumerate(adapted.items())
     }
-    return Reference(model, models, {name: own.fits for name, own in adapted.items()}, posterior)
+    return Trained(model, models, {name: own.fits for name, own in adapted.items()}, {}, posterior)
 
 
 def _problem(job: Job, model: PooledModel, to_fit: list[Rows]) -> Problem:

@@ -160,4 +160,6 @@ def _compiled(task: Task, businesses: int, blocks: int, width: int) -> Any:
             log_likelihood = -(squares + log_noise[owner]) / 2
         pm.Potential("outcome", log_likelihood.sum())
     kept = ["mu", "sigma", "beta", *(["log_noise"] if task == "regression" else [])]
-    return nutpie.compile_pymc_model(model, var_names=kept)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")  # Numba has its own
+        return nutpie.compile_pymc_model(model, var_names=kept)

@@ -12,9 +12,12 @@ from smallpool_shared.errors import SmallpoolError
 
 PREDICTIONS = "predictions.csv"
 POSTERIOR = "posterior.nc"
+REPORT = "report.html"
 
 
-def prepare_folder(folder: Path, inputs: list[Path]) -> None:
+def prepare_folder(
+    folder: Path, inputs: list[Path], outputs: tuple[str, ...] = (PREDICTIONS, REPORT)
+) -> None:
     """Fails before training, not after it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -22,8 +25,9 @@ def prepare_folder(folder: Path, inputs: list[Path]) -> None:
         raise SmallpoolError(
             f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
         ) from None
-    if (folder / PREDICTIONS).resolve() in [path.resolve() for path in inputs]:
-        raise SmallpoolError(f"{folder / PREDICTIONS} is an input. Choose another --out.")
+    for name in outputs:
+        if (folder / name).resolve() in [path.resolve() for path in inputs]:
+            raise SmallpoolError(f"{folder / name} is an input. Choose another --out.")
 
 
 def unscored_rows(model: SmallMLModel, table: pd.DataFrame) -> pd.DataFrame | None:
@@ -32,9 +36,12 @@ def unscored_rows(model: SmallMLModel, table: pd.DataFrame) -> pd.DataFrame | No
     return table[is_blank] if is_blank.any() else None
 
 
-def write_results(model: SmallMLModel, predictions: pd.DataFrame, folder: Path) -> list[Path]:
+def write_results(
+    model: SmallMLModel, predictions: pd.DataFrame, folder: Path, synthetic: bool = False
+) -> list[Path]:
     write_table(predictions, folder / PREDICTIONS)
-    written = [folder / PREDICTIONS]
+    model.save_report(folder / REPORT, synthetic=synthetic)
+    written = [folder / PREDICTIONS, folder / REPORT]
     if model.posterior:
         model.posterior.save(folder / POSTERIOR)
         written.append(folder / POSTERIOR)

@@ -1,16 +1,40 @@
 """Runs a job on a transport, and lets each business adapt the result."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from smallpool.progress import Report
 from smallpool.simulation.job import Job, Outcome
 from smallpool.simulation.transports import TRANSPORTS
 from smallpool_client.answering.member import Member
+from smallpool_client.local.adapt import Fits, finish
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
+
+if TYPE_CHECKING:
+    from smallpool.reference.network import Posterior
+
+
+class Trained(NamedTuple):
+    pooled: PooledModel
+    businesses: dict[str, LocalModel]
+    fits: dict[str, Fits]
+    refusals: dict[str, str]
+    posterior: "Posterior | None" = None
+
+
+def train_network(job: Job, transport: str, progress: Report) -> Trained:
+    outcome = run_job(job, transport)
+    models, fits = {}, {}
+    for done, (name, member) in enumerate(outcome.members.items()):
+        progress("Each business adapts the model", done, len(outcome.members))
+        adapted = member.adapted(outcome.model)
+        models[name], fits[name] = finish(outcome.model, adapted), adapted.fits
+    return Trained(outcome.model, models, fits, outcome.refusals)
 
 
 def run_job(job: Job, transport: str) -> Outcome:

@@ -20,7 +20,7 @@ from smallpool_client.answering.noisy import exact_sum, noise_share, noisy_words
 from smallpool_client.answering.private_start import private_start
 from smallpool_client.answering.rules import Limits
 from smallpool_client.answering.snapshot import Snapshot, next_snapshot
-from smallpool_client.local.adapt import Adapted, Fits, adapt, finish
+from smallpool_client.local.adapt import Adapted, adapt, finish
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
@@ -144,13 +144,10 @@ class Member:
 
     def adapt(self, model: PooledModel) -> LocalModel:
         """The business's own model, from the published one and its current rows."""
-        return finish(model, self._from_current_rows(model))
+        return finish(model, self.adapted(model))
 
-    def fits(self, model: PooledModel) -> Fits:
+    def adapted(self, model: PooledModel) -> Adapted:
         """What `adapt` rests on, with each row's left-out scores, for the business's own report."""
-        return self._from_current_rows(model).fits
-
-    def _from_current_rows(self, model: PooledModel) -> Adapted:
         rows = align(self._rows, self.schema, model.layout)
         with one_thread():
             if model.release is None:

@@ -1,0 +1,1 @@
+"""What every page shares: `style.css`, which each page reads or serves for itself."""

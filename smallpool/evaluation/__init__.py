@@ -1,0 +1,1 @@
+"""How well a network predicts rows that it did not learn from."""

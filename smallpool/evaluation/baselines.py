@@ -1,0 +1,122 @@
+"""
+What a set of rows achieves with no network: one business's rows, or everyone's in one heap.
+
+Scales, penalty, number of trees and their weight are all chosen from those rows alone.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from smallpool.evaluation.held_out import row_losses
+from smallpool_server.training.features import candidates
+from smallpool_shared.inference.coefficients import Coefficients
+from smallpool_shared.inference.ep import fit_sites, posterior
+from smallpool_shared.likelihoods.base import Likelihood
+from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema, Target
+from smallpool_shared.sums.folds import folds_of
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks
+
+FEWEST_FOR_TREES = 500
+_SCALES = (0.03, 0.06, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # of a coefficient's prior
+_INTERCEPT_SCALE = 2.5
+_MOST_TREES, _TREE_STEP, _INNER_FOLDS = 200, 10, 3
+_TREE_WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+def baseline(schema: Schema, rows: Rows, new: FloatsWithBlanks, trees: bool, seed: int) -> Floats:
+    """Class probabilities or the forecast for `new`: ridge, blended with `trees` if they help."""
+    encoder = _encoder(schema, rows)
+    x, y, x_new = encoder.encode(rows.values), encoder.encode_target(rows.y), encoder.encode(new)
+    unseen, expected = _ridge(likelihood_for(schema.target), x, y, x_new)
+    if trees and len(y) >= FEWEST_FOR_TREES:
+        folds = folds_of(rows.keys, seed, _INNER_FOLDS)
+        if all(len(np.unique(y[folds != fold])) > 1 for fold in range(_INNER_FOLDS)):
+            count, weight = _tune_trees(schema.target, x, y, folds, unseen, seed)
+            if weight:
+                *_, boosted = _stages(schema.target, x, y, x_new, count, seed)
+                expected = (1 - weight) * expected + weight * boosted
+    return encoder.decode_target(expected)
+
+
+def _encoder(schema: Schema, rows: Rows) -> Encoder:
+    """Numbers are standardised and the rest centred, as in the network, but by these rows."""
+    ranged = candidates(schema)
+    x = ranged.encode_with_blanks(rows.values)
+    count = np.maximum((~np.isnan(x)).sum(axis=0), 1)
+    mean = np.nansum(x, axis=0) / count
+    sd = np.sqrt(np.nansum((x - mean) ** 2, axis=0) / count)
+    is_number = ranged.form == Form.LINEAR
+    usable = np.flatnonzero(sd > 1e-6)
+    kept = usable[np.argsort(-(sd + is_number)[usable], kind="stable")][: MAX_FEATURES - 1]
+    centre, scale = ranged.centre + mean * ranged.scale, np.where(is_number, sd, 1) * ranged.scale
+    features = ranged.features()
+    chosen = [features[0], *(features[k]._replace(centre=centre[k], scale=scale[k]) for k in kept)]
+    if schema.target.labels or not len(rows):
+        return ranged.with_features(chosen)
+    return Encoder.of(chosen, rows.y.mean(), rows.y.std() or ranged.target_scale)
+
+
+def _ridge(likelihood: Likelihood, x: Floats, y: Floats, x_new: Floats) -> tuple[Floats, Floats]:
+    """Predictions for each row left out, and for x_new, at the best leave-one-out penalty."""
+    tried, sites = [], None
+    for scale in _SCALES:
+        root = np.diag(np.append(_INTERCEPT_SCALE, np.full(x.shape[1] - 1, scale)))
+        roots = np.tile(root, (likelihood.blocks, 1, 1))
+        prior = Coefficients(mean=np.zeros(roots.shape[:2]), root=roots)
+        sites, unseen = fit_sites(likelihood, x, y, prior, sites)
+        tried.append((float(likelihood.loss(y, unseen).sum()), prior, sites, unseen))
+        if len(tried) > 2 and tried[-3][0] < tried[-2][0] < tried[-1][0]:
+            break
+    _, prior, sites, unseen = min(tried, key=lambda trial: trial[0])
+    scores = posterior(x, prior, sites).scores(x_new)
+    return likelihood.expected(unseen), likelihood.expected(scores)
+
+
+def _tune_trees(
+    target: Target, x: Floats, y: Floats, folds: Any, ridge: Floats, seed: int
+) -> tuple[int, float]:
+    losses = np.zeros((_MOST_TREES // _TREE_STEP, len(_TREE_WEIGHTS)))
+    for fold in np.unique(folds):
+        out = folds == fold
+        for stage, boosted in enumerate(
+            _stages(target, x[~out], y[~out], x[out], _MOST_TREES, seed)
+        ):
+            losses[stage] += [
+                row_losses(target, y[out], (1 - weight) * ridge[out] + weight * boosted).sum()
+                for weight in _TREE_WEIGHTS
+            ]
+    stage, weight = divmod(int(losses.argmin()), len(_TREE_WEIGHTS))
+    return (stage + 1) * _TREE_STEP, _TREE_WEIGHTS[weight]
+
+
+def _stages(
+    target: Target, x: Floats, y: Floats, x_new: Floats, count: int, seed: int
+) -> Iterator[Floats]:
+    """Predictions for x_new after every _TREE_STEP boosted trees."""
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    kind = HistGradientBoostingClassifier if target.labels else HistGradientBoostingRegressor
+    model = kind(
+        max_iter=count,
+        max_depth=4,
+        min_samples_leaf=10,
+        l2_regularization=1.0,
+        early_stopping=False,
+        random_state=seed,
+    )
+    with threadpool_limits(1):
+        model.fit(x, y)
+        staged = (model.staged_predict_proba if target.labels else model.staged_predict)(x_new)
+        stages = list(islice(staged, _TREE_STEP - 1, None, _TREE_STEP))
+    for stage in stages:
+        if target.labels:  # these rows may lack a class
+            yield stage @ np.eye(len(target.labels))[model.classes_.astype(np.intp)]
+        else:
+            yield stage[:, None]

@@ -1,0 +1,81 @@
+"""What the network gains over another model, and whether joining is worth it."""
+
+import math
+from collections import Counter
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool.evaluation.held_out import ALONE, NETWORK, HeldOut
+from smallpool.evaluation.metrics import EVERY_ROW, Which
+from smallpool.evaluation.paired import CONFIDENCE, paired_test
+
+_CLEAR, _LEANING = (1 + CONFIDENCE) / 2, 0.8
+_FEWEST_ROWS = 20
+_FEWEST_UNUSUAL = 3  # rows outside the commonest class: with none, "never" looks a perfect model
+
+
+class Answer(StrEnum):
+    YES = "Yes"
+    PROBABLY = "Probably"
+    CLOSE = "Too close to call"
+    PROBABLY_NOT = "Probably not"
+    NO = "No"
+    TOO_FEW = "Too few rows to tell"
+
+
+class Gain(NamedTuple):
+    """The share of the other model's error (log loss or RMSE) that the network removes."""
+
+    share: float
+    low: float
+    high: float
+    p_value: float
+    answer: Answer
+
+
+def gain(held: HeldOut, over: str = ALONE, which: Which = EVERY_ROW) -> Gain:
+    other, y = held.losses[over][which], held.y[which]
+    if len(y) < _FEWEST_ROWS or not other.any() or _is_one_sided(held, which):
+        return Gain(math.nan, math.nan, math.nan, math.nan, Answer.TOO_FEW)
+    test = paired_test(other - held.losses[NETWORK][which], held.fold[which], held.folds)
+    left = np.maximum(1 - np.array([test.mean, *test.interval]) / other.mean(), 0)
+    share, low, high = (1 - (left if held.target.labels else np.sqrt(left))).tolist()
+    return Gain(share, low, high, test.p_value, _answer(test.support))
+
+
+def gains_by_business(held: HeldOut) -> dict[str, Gain]:
+    return {
+        name: gain(held, ALONE, rows) for name, rows in zip(held.names, held.positions, strict=True)
+    }
+
+
+def headline(overall: Gain) -> str:
+    change = f"{abs(overall.share):.0%}" if abs(overall.share) >= 0.01 else "under 1%"
+    return {
+        Answer.YES: f"Joining is worth it: {change} less error than going alone.",
+        Answer.PROBABLY: f"Joining is probably worth it: {change} less error than going alone.",
+        Answer.CLOSE: "Joining makes no clear difference on this data.",
+        Answer.PROBABLY_NOT: f"Joining is probably not worth it: {change} more error than alone.",
+        Answer.NO: f"Joining is not worth it here: {change} more error than going alone.",
+        Answer.TOO_FEW: "There are too few rows to tell whether joining is worth it.",
+    }[overall.answer]
+
+
+def tally(gains: dict[str, Gain]) -> dict[Answer, int]:
+    counts = Counter(own.answer for own in gains.values())
+    return {answer: counts[answer] for answer in Answer if counts[answer]}
+
+
+def _is_one_sided(held: HeldOut, which: Which) -> bool:
+    y = held.y[which]
+    return bool(held.target.labels and len(y) - np.bincount(y.astype(int)).max() < _FEWEST_UNUSUAL)
+
+
+def _answer(support: float) -> Answer:
+    if support >= _LEANING:
+        return Answer.YES if support >= _CLEAR else Answer.PROBABLY
+    if support <= 1 - _LEANING:
+        return Answer.NO if support <= 1 - _CLEAR else Answer.PROBABLY_NOT
+    return Answer.CLOSE

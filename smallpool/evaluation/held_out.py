@@ -1,0 +1,112 @@
+"""Predictions for rows that the model behind each did not learn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smallpool_client.local.adapt import Fits
+from smallpool_client.local.model import Forecast, LocalModel
+from smallpool_shared.schema.schema import Target
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
+
+NETWORK, ALONE, POOLED = "network", "alone", "pooled"
+
+
+class Piece(NamedTuple):
+    """Some of one business's rows. `forecast` is the network's, with its margins of error."""
+
+    business: int
+    fold: int
+    y: Floats
+    expected: Mapping[str, Floats]
+    forecast: Forecast
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """
+    Arrays have one entry for each of n rows. `expected` holds, for each model, class
+    probabilities (n, classes) or the forecast (n, 1). `folds` is None for leave-one-out.
+    """
+
+    target: Target
+    alpha: float
+    folds: int | None
+    names: tuple[str, ...]
+    business: Integers
+    fold: Integers
+    y: Floats
+    expected: Mapping[str, Floats]
+    margins: NDArray[np.bool_] | FloatsWithBlanks  # the set (n, classes), or the interval (n, 2)
+    credible: Floats | None  # (n, 2)
+
+    @classmethod
+    def of(
+        cls, target: Target, alpha: float, folds: int | None, names: list[str], pieces: list[Piece]
+    ) -> "HeldOut":
+        sizes = [len(piece.y) for piece in pieces]
+
+        def joined(field: str) -> Floats:
+            return np.concatenate([getattr(piece.forecast, field) for piece in pieces])
+
+        return cls(
+            target=target,
+            alpha=alpha,
+            folds=folds,
+            names=tuple(names),
+            business=np.repeat([piece.business for piece in pieces], sizes),
+            fold=np.repeat([piece.fold for piece in pieces], sizes),
+            y=np.concatenate([piece.y for piece in pieces]),
+            expected={
+                model: np.concatenate([piece.expected[model] for piece in pieces])
+                for model in pieces[0].expected
+            },
+            margins=joined("members" if target.labels else "interval"),
+            credible=None if target.task == "multiclass" else joined("credible"),
+        )
+
+    @cached_property
+    def positions(self) -> list[NDArray[np.intp]]:
+        """Each business's rows."""
+        counts = np.bincount(self.business, minlength=len(self.names))
+        return np.split(np.argsort(self.business, kind="stable"), counts.cumsum()[:-1])
+
+    @cached_property
+    def losses(self) -> dict[str, Floats]:
+        """For each model, each row's log loss or squared error."""
+        return {name: row_losses(self.target, self.y, e) for name, e in self.expected.items()}
+
+    @cached_property
+    def covered(self) -> NDArray[np.bool_]:
+        if self.target.labels:
+            return self.margins[np.arange(len(self.y)), self.y.astype(np.intp)].astype(bool)
+        return np.logical_and(self.margins[:, 0] <= self.y, self.y <= self.margins[:, 1])
+
+    @cached_property
+    def sizes(self) -> FloatsWithBlanks:
+        """Labels in each set, or the width of each interval."""
+        margins = self.margins.astype(float)
+        return np.asarray(margins.sum(axis=1) if self.target.labels else np.ptp(margins, axis=1))
+
+
+def row_losses(target: Target, y: Floats, expected: Floats) -> Floats:
+    if not target.labels:
+        return (y - expected[:, 0]) ** 2
+    return -np.log(np.maximum(expected[np.arange(len(y)), y.astype(np.intp)], 1e-15))
+
+
+def left_out(models: Mapping[str, LocalModel], fits: Mapping[str, Fits]) -> HeldOut:
+    """From the leave-one-out scores that each business made as it adapted, with no new fit."""
+    pieces = []
+    for index, (name, own) in enumerate(fits.items()):
+        model = models[name]
+        forecast = model.from_scores(own.used.unseen)
+        expected = {NETWORK: forecast.expected, ALONE: model.from_scores(own.alone.unseen).expected}
+        if model.standing.is_better_alone:  # that choice was made on these very rows
+            expected[NETWORK] = model.from_scores(own.together.unseen).expected
+        pieces.append(Piece(index, 0, own.rows.y, expected, forecast))
+    return HeldOut.of(model.layout.target, model.alpha, None, list(fits), pieces)

@@ -1,0 +1,105 @@
+"""Measures of quality, in NumPy: scikit-learn takes longer to import than a report may take."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smallpool.evaluation.held_out import NETWORK, HeldOut
+from smallpool_shared.likelihoods.logistic import sigmoid
+from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
+
+Which = NDArray[np.intp] | slice
+EVERY_ROW = slice(None)
+
+
+def measure(held: HeldOut, model: str, which: Which = EVERY_ROW) -> dict[str, float]:
+    """NaN where the rows cannot tell. Only the network's model has margins of error."""
+    y, expected = held.y[which], held.expected[model][which]
+    loss = float(held.losses[model][which].mean())
+    if held.target.labels:
+        classes = [1] if held.target.task == "binary" else list(range(expected.shape[1]))
+        happened, chance = np.equal.outer(y, classes), expected[:, classes]
+        figures = {
+            "auc": auc(happened, chance, held.business[which], held.fold[which]),
+            "accuracy": float((expected.argmax(axis=1) == y).mean()),
+            **_hits(happened, np.equal.outer(expected.argmax(axis=1), classes)),
+            "log_loss": loss,
+            "calibration_slope": logistic_slope(happened.ravel(), chance.ravel()),
+        }
+    else:
+        centred = expected[:, 0] - expected.mean()
+        figures = {
+            "rmse": math.sqrt(loss),
+            "mae": float(np.abs(y - expected[:, 0]).mean()),
+            "r2": 1 - _ratio(loss, y.var()),
+            "calibration_slope": _ratio(centred @ y, centred @ centred),
+        }
+    if model == NETWORK:
+        figures["coverage"] = float(held.covered[which].mean())
+        sizes = held.sizes[which]
+        if held.target.labels:
+            figures |= {"singleton_rate": float((sizes == 1).mean()), "set_size": sizes.mean()}
+        else:
+            figures["interval_width"] = sizes.mean()
+    return figures
+
+
+def auc(happened: NDArray[np.bool_], chance: Floats, business: Integers, fold: Integers) -> float:
+    """
+    The share of pairs, one row with the outcome and one without, that are ranked the right way.
+    A pair shares its business and fold, or the ranking would mix base rates and fits. Classes
+    (the columns) count equally within a business, and businesses count by their rows.
+    """
+    cell = np.unique(business * (fold.max() + 1) + fold, return_inverse=True)[1]
+    owner = np.zeros(cell.max() + 1, dtype=np.intp)
+    owner[cell] = business
+    ranks = pd.DataFrame(chance).groupby(cell).rank().to_numpy()
+    by_class = []
+    for is_event, rank in zip(happened.T, ranks.T, strict=True):
+        events = np.bincount(cell, is_event)
+        right = np.bincount(cell, rank * is_event) - events * (events + 1) / 2
+        pairs = np.bincount(owner, events * (np.bincount(cell) - events))
+        by_class.append(np.bincount(owner, right) / np.where(pairs > 0, pairs, np.nan))
+    known = (~np.isnan(by_class)).sum(axis=0)
+    weights = np.bincount(business) * (known > 0)
+    return _ratio(np.nansum(by_class, axis=0) / np.maximum(known, 1) @ weights, weights.sum())
+
+
+def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:
+    """Of the outcome on the predicted log-odds: 1 is right, and below 1 is overconfident."""
+    chance = np.clip(chance, 1e-9, 1 - 1e-9)
+    odds = np.log(chance / (1 - chance))
+    events, others = odds[happened], odds[~happened]
+    if not len(events) or not len(others):
+        return math.nan
+    if events.min() >= others.max() or events.max() <= others.min():
+        return math.nan  # separated, so the slope is infinite
+    x, line = np.column_stack([np.ones(len(odds)), odds - odds.mean()]), np.zeros(2)
+    for _ in range(50):
+        fitted = sigmoid(x @ line)
+        step = np.linalg.lstsq((x.T * (fitted * (1 - fitted))) @ x, (happened - fitted) @ x)[0]
+        line += step
+        if np.abs(step).max() < 1e-6:
+            return float(line[1])
+    return math.nan
+
+
+def _hits(happened: NDArray[np.bool_], called: NDArray[np.bool_]) -> dict[str, float]:
+    """Averaged over the classes (columns) for which each is defined."""
+    right, real, calls = (part.sum(axis=0) for part in (happened & called, happened, called))
+
+    def mean(top: Integers, bottom: Integers) -> float:
+        shares: FloatsWithBlanks = top[bottom > 0] / bottom[bottom > 0]
+        return _ratio(shares.sum(), len(shares))
+
+    return {
+        "precision": mean(right, calls),
+        "recall": mean(right, real),
+        "f1": mean(2 * right, real + calls),
+    }
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom > 0 else math.nan

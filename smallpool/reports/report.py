@@ -1,0 +1,124 @@
+"""report.html: one file that loads nothing and runs nothing. It shows no customer."""
+
+import math
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from smallpool.evaluation import words
+from smallpool.evaluation.evaluation import Evaluation
+from smallpool.evaluation.gains import Answer, Gain, gain, gains_by_business, headline, tally
+from smallpool.evaluation.held_out import ALONE, POOLED, HeldOut, left_out
+from smallpool.evaluation.metrics import measure
+from smallpool.evaluation.paired import CONFIDENCE
+from smallpool.reports import effects, plots, sets
+from smallpool.simulation.network import TrainedNetwork
+from smallpool_shared.threads import one_thread
+
+if TYPE_CHECKING:
+    from smallpool.api import SmallMLModel
+
+_MOST_LISTED = 40  # businesses; beyond that the table folds away behind a plot
+_MOST_COLUMNS = 12
+_TONES = {
+    Answer.YES: "good",
+    Answer.PROBABLY: "good",
+    Answer.CLOSE: "plain",
+    Answer.PROBABLY_NOT: "warn",
+    Answer.NO: "bad",
+    Answer.TOO_FEW: "plain",
+}
+
+
+def render_report(model: "SmallMLModel", evaluation: Evaluation | None, synthetic: bool) -> str:
+    """Without an evaluation, the figures come from each business's leave-one-out scores."""
+    network = model.network
+    with one_thread():
+        held = evaluation.held if evaluation else left_out(network.businesses, model.fits)
+        context = {
+            "pooled": network.pooled,
+            "target": held.target,
+            "held": held,
+            "synthetic": synthetic,
+            "notes": evaluation.notes if evaluation else model.notes,
+            "posterior": model.posterior,
+            **_answer(held),
+            **_margins(held),
+            **_effects(network, model),
+        }
+    pages = Environment(
+        loader=PackageLoader("smallpool.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"count": "{:,}".format, "signed": words.signed, "amount": words.amount}
+    pages.globals |= {"words": words, "tones": _TONES, "confidence": f"{CONFIDENCE:.0%}"}
+    sheets = (files("smallpool_shared.web") / "style.css", files(__package__) / "report.css")
+    style = Markup("\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets))
+    return pages.get_template("report.html").render(context, style=style)
+
+
+def _answer(held: HeldOut) -> dict[str, Any]:
+    overall, each = gain(held), gains_by_business(held)
+    figures = {name: measure(held, name) for name in held.expected}
+    if held.folds is None:
+        # Leaving a row out moves a lone model's base rate away from that row's outcome. That is
+        # fair on its error, but would make its ranking look worse than it is.
+        figures[ALONE] |= {"auc": math.nan, "calibration_slope": math.nan}
+    businesses = [
+        {"name": name, "rows": len(rows), "gain": each[name], "covered": held.covered[rows]}
+        for name, rows in zip(held.names, held.positions, strict=True)
+    ]
+    businesses.sort(key=lambda own: -np.nan_to_num(own["gain"].share, nan=-np.inf))  # type: ignore[attr-defined]
+    is_many = len(each) > _MOST_LISTED
+    return {
+        "headline": headline(overall),
+        "overall": overall,
+        "over_pooled": gain(held, POOLED) if POOLED in held.expected else None,
+        "tally": tally(each),
+        "ahead": sum(own.share > 0 for own in each.values()),
+        "judged": sum(own.answer is not Answer.TOO_FEW for own in each.values()),
+        "figures": figures,
+        "businesses": businesses,
+        "place": _scale(list(each.values())),
+        "is_many": is_many,
+        "gains_plot": plots.gains(each.values()) if is_many else None,
+    }
+
+
+def _scale(each: list[Gain]) -> Any:
+    """From a gain to its place across a table cell, in percent. One wild range sets no scale."""
+    known = np.array([(own.low, own.high) for own in each if not math.isnan(own.low)] or [(0, 0)])
+    low = max(min(float(np.quantile(known[:, 0], 0.05)), -0.01), -1.0)
+    high = max(float(known[:, 1].max()), 0.01)
+    return lambda share: round(100 * (min(max(share, low), high) - low) / (high - low), 1)
+
+
+def _margins(held: HeldOut) -> dict[str, Any]:
+    context: dict[str, Any] = {"calibration_plot": plots.calibration(held)}
+    if not held.target.labels:
+        return context | {"margins_plot": plots.intervals(held)}
+    kinds = sets.set_kinds(held)
+    return context | {
+        "margins_plot": plots.set_regions(held, kinds),
+        "kinds": kinds,
+        "by_width": sets.counts_by_width(held, kinds),
+        "by_class": sets.coverage_by_class(held),
+    }
+
+
+def _effects(network: TrainedNetwork, model: "SmallMLModel") -> dict[str, Any]:
+    importance = effects.importance(network.businesses, model.fits)
+    shrinkage = effects.shrinkage(network.newcomer, model.fits, len(plots.COLUMN_COLOURS))
+    return {
+        "importance": list(importance.items())[:_MOST_COLUMNS],
+        "other_columns": max(len(importance) - _MOST_COLUMNS, 0),
+        "shrinkage": shrinkage,
+        "shrinkage_plot": plots.shrinkage(shrinkage) if shrinkage else None,
+        "column_colours": plots.COLUMN_COLOURS,
+    }
