@@ -76,7 +76,7 @@ def _with_trees(model: PooledModel, trees: SharedTrees, rows: Rows, fit: OwnFit)
     typical = parts.mean(axis=0) if len(rows) >= _FEWEST_TO_AVERAGE else np.zeros(parts.shape[1:])
     own = OwnTrees(shared=trees, levels=lanes.levels, typical=typical)
     predictor = fit.predictor.model_copy(update={"trees": own})
-    return OwnFit(predictor, fit.sites, lanes.unseen(trees.fresh_share, fit.unseen))
+    return OwnFit(predictor, fit.sites, lanes.unseen(trees.weights, fit.unseen))
 
 
 def _typical(x: Floats) -> Floats:

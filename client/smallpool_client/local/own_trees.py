@@ -24,8 +24,8 @@ class OwnTrees(Record):
         self, values: FloatsWithBlanks, base: Floats, columns: Floats
     ) -> tuple[Floats, Floats]:
         """The blend's base (K,) and columns (n, columns, K), from the hierarchy's."""
-        share = self.shared.fresh_share
+        fresh, correcting = self.shared.weights
         mean, parts = self.shared.averaged.parts(values)
-        level = share * np.mean(self.levels, axis=(0, 1))
-        base = (1 - share) * base + level + mean + self.typical.sum(axis=0)
-        return base, (1 - share) * columns + parts - self.typical
+        level = fresh * np.mean(self.levels, axis=(0, 1))
+        base = correcting * base + level + mean + self.typical.sum(axis=0)
+        return base, correcting * columns + parts - self.typical

@@ -3,28 +3,28 @@
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from smallpool_shared.queries.grow import folded_rows, left_out_scores
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
 from smallpool_shared.sums.workspace import Workspace
-from smallpool_shared.trees.blend import OwnLanes, SharedTrees
-
-SHARES = np.linspace(0, 1, 11)
+from smallpool_shared.trees.blend import OwnLanes, SharedTrees, Weights
 
 
 class Weigh(Query):
     kind: ClassVar[str] = "weigh"
-    purpose: ClassVar[str] = "The total error of eleven mixtures of the models, to choose one"
+    purpose: ClassVar[str] = "The total error of a few mixtures of the models, to choose one"
 
     trees: SharedTrees
+    mixtures: tuple[Weights, ...] = Field(min_length=1, max_length=64)
 
     def shapes(self) -> Shapes:
-        return {"loss": SHARES.shape, "rows": ()}
+        return {"loss": (len(self.mixtures),), "rows": ()}
 
     def answer(self, work: Workspace) -> Parts:
         rows, hierarchy = folded_rows(work), left_out_scores(work)
         lanes = OwnLanes.fit(self.trees, work.rows().values, rows, hierarchy)
-        losses = [rows.likelihood.loss(rows.y, lanes.unseen(share, hierarchy)) for share in SHARES]
+        losses = [rows.likelihood.loss(rows.y, lanes.unseen(w, hierarchy)) for w in self.mixtures]
         return {"loss": np.sum(losses, axis=1), "rows": np.array(float(len(rows.y)))}
 
     def check_total(self, total: Parts) -> None:

@@ -1,7 +1,7 @@
 """
-The network's trees, and how they join the hierarchy. With w the fresh lane's share:
+The network's trees, and how they join the hierarchy. With a weight w for each lane:
 
-    score = w (level + fresh trees) + (1 - w) (hierarchy + correcting trees)
+    score = w_0 (level + fresh trees) + w_1 (hierarchy + correcting trees)
 
 A new row gets the mean over the folds' trees, and a training row those that never saw it.
 """
@@ -10,12 +10,14 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.trees.forest import Forest
 from smallpool_shared.trees.lanes import FOLDS, FRESH, LANES, FoldedRows, LevelPrior
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+
+Weights = tuple[float, float]
 
 _LEVEL_STEPS = 8
 
@@ -27,7 +29,7 @@ class SharedTrees(Record):
     lane: Integers
     fold: Integers
     level: LevelPrior
-    fresh_share: float = Field(0.5, ge=0, le=1)
+    weights: Weights = (0.5, 0.5)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -48,8 +50,7 @@ class SharedTrees(Record):
     @cached_property
     def averaged(self) -> Forest:
         """What the trees add to a new row's score."""
-        shares = np.where(self.lane == FRESH, self.fresh_share, 1 - self.fresh_share)
-        return self.forest.scaled(shares / FOLDS)
+        return self.forest.scaled(np.where(self.lane == FRESH, *self.weights) / FOLDS)
 
 
 class OwnLanes(NamedTuple):
@@ -71,14 +72,14 @@ class OwnLanes(NamedTuple):
             levels += rows.level_step(trees.level, levels, *rows.derivatives(levels + sums[FRESH]))
         return cls(rows, levels, sums)
 
-    def unseen(self, share: float, hierarchy: Scores) -> Scores:
+    def unseen(self, weights: Weights, hierarchy: Scores) -> Scores:
         """
         Scores that a row's own outcome had no part in. Four of the five folds saw it, so it gets
         the business's usual disagreement between folds in place of its own.
         """
         if not len(self.rows.y):
             return hierarchy
-        by_fold = _by_fold(share, hierarchy, self.levels, self.sums)
+        by_fold = _by_fold(weights, hierarchy, self.levels, self.sums)
         disagreement = by_fold.var(axis=0).mean(axis=0)
         return Scores(self.rows.unseen(by_fold), hierarchy.variance + disagreement)
 
@@ -87,11 +88,11 @@ def blended(
     trees: SharedTrees, levels: Floats, values: FloatsWithBlanks, hierarchy: Scores
 ) -> Scores:
     """New rows' scores. The folds' disagreement adds to the hierarchy's variance."""
-    by_fold = _by_fold(trees.fresh_share, hierarchy, levels, trees.by_lane(values))
+    by_fold = _by_fold(trees.weights, hierarchy, levels, trees.by_lane(values))
     return Scores(by_fold.mean(axis=0), hierarchy.variance + by_fold.var(axis=0))
 
 
-def _by_fold(share: float, hierarchy: Scores, levels: Floats, sums: Floats) -> Floats:
+def _by_fold(weights: Weights, hierarchy: Scores, levels: Floats, sums: Floats) -> Floats:
     fresh, correcting = sums
-    by_fold: Floats = share * (levels + fresh) + (1 - share) * (hierarchy.mean + correcting)
+    by_fold: Floats = weights[0] * (levels + fresh) + weights[1] * (hierarchy.mean + correcting)
     return by_fold

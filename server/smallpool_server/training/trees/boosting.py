@@ -9,10 +9,10 @@ from smallpool_server.training.curves import Distribution
 from smallpool_server.training.run import Program
 from smallpool_server.training.trees.candidates import Sampler, possible_cuts
 from smallpool_server.training.trees.nursery import Grown, Nursery
+from smallpool_server.training.trees.weighing import weighed
 from smallpool_shared.model.encoder import Feature, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.queries.grow import Plan
-from smallpool_shared.queries.weigh import SHARES, Weigh
 from smallpool_shared.settings import MAX_ROUNDS
 from smallpool_shared.trees.blend import SharedTrees
 from smallpool_shared.trees.cuts import Cuts
@@ -25,8 +25,6 @@ _PATIENCE = 15
 # Small steps suit weak patterns, which end early; one that still gains later can take larger ones.
 _FIRST_RATE, _LAST_RATE = 0.08, 0.32
 _PENALTY = 8.0  # on a leaf, in rows at their greatest curvature
-# The mean of the folds' trees predicts better than the one fold that scores a held-out row.
-_USUAL_SHARE, _SHARE_SD = 0.65, 0.18
 
 
 @dataclass
@@ -51,14 +49,8 @@ def with_trees(model: PooledModel, distributions: dict[int, Distribution]) -> Pr
     intercept = model.encoder.with_features([Feature(Form.INTERCEPT, -1)])
     plan = Plan(cuts=Cuts.of(cuts), level=_level_prior(model), encoder=intercept)
     lanes = yield from _grow(model, plan)
-    trees = _harvest(plan, lanes)
-    total = yield Weigh(trees=trees)
-    loss = total["loss"]
-    if not model.layout.target.labels:
-        loss = total["rows"] / 2 * np.log(loss + 1e-9)
-    loss = loss + ((SHARES - _USUAL_SHARE) / _SHARE_SD) ** 2 / 2
-    share = float(np.average(SHARES, weights=np.exp(loss.min() - loss)))
-    return model.model_copy(update={"trees": trees.model_copy(update={"fresh_share": share})})
+    trees = yield from weighed(_harvest(plan, lanes), model.layout.target)
+    return model.model_copy(update={"trees": trees})
 
 
 def _grow(model: PooledModel, plan: Plan) -> Program[list[Lane]]:

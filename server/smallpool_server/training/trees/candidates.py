@@ -23,21 +23,26 @@ _MEMORY = 0.97
 def possible_cuts(
     schema: Schema, encoder: Encoder, distributions: dict[int, Distribution], rows: int
 ) -> list[Cut]:
-    """Made from totals that the network already has. A blank goes the way of most rows."""
-    cuts, rarest = [], SMALLEST_LEAF / rows
-    for form, column, code, _, share, _ in encoder.features():
-        if rarest <= share <= 1 - rarest:
-            if form is Form.EQUALS:
-                cuts.append(Cut.equals(column, code, blank=share > 0.5))
-            elif form is Form.BLANK:
-                cuts.append(Cut.is_blank(column))
+    """
+    Made from totals that the network already has. A blank fails every other cut on its column, but
+    where blanks were too rare to learn from, one goes the way of most rows.
+    """
+    rarest = SMALLEST_LEAF / rows
+    common = [feature for feature in encoder.features() if rarest <= feature.centre <= 1 - rarest]
+    often_blank = {feature.column for feature in common if feature.form is Form.BLANK}
+    cuts = [Cut.is_blank(column) for column in sorted(often_blank)]
+    for feature in common:
+        if feature.form is Form.EQUALS:
+            blank = feature.column not in often_blank and feature.centre > 0.5
+            cuts.append(Cut.equals(feature.column, feature.a, blank))
     count = min(_QUANTILES, _MOST_QUANTILES // max(len(distributions), 1))
     for column, distribution in distributions.items():
         below = distribution.shares.cumsum()
         levels = np.concatenate([[rarest], np.arange(1, count) / count, [1 - 2 * rarest]])
         for k in distribution.bins_at(levels):
             if rarest <= below[k] <= 1 - rarest:
-                cuts.append(Cut(column, distribution.upper_edges[k], blank=below[k] < 0.5))
+                blank = column not in often_blank and below[k] < 0.5
+                cuts.append(Cut(column, distribution.upper_edges[k], blank=blank))
         if schema.columns[column].type == "date":
             cuts += _calendar_cuts(column, distribution)
     return cuts
