@@ -121,18 +121,24 @@ class SmallMLModel:
         public: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
         *,
         folds: int = 5,
+        time: str | None = None,
+        shuffle: bool = False,
     ) -> "Evaluation":
-        """Fits, then cross-validates against each business alone and one model for all."""
-        from smallpool.evaluation.cross_validation import caveats, check_folds, cross_validate
+        """
+        Fits, then cross-validates against each business alone and one model for all. With a `time`
+        column, the past predicts the future; so does a number with a date, unless you `shuffle`.
+        """
+        from smallpool.evaluation.cross_validation import cross_validate
         from smallpool.evaluation.evaluation import Evaluation
+        from smallpool.evaluation.splits import Plan
 
-        check_folds(folds)
+        plan = Plan(folds, time, shuffle)
+        plan.check()
         job = self._fit(table, target, business, public)
         identified = key_column(job.schema, match_columns(table, job.schema)) is not None
-        held = cross_validate(
-            job, lambda part: self._train(part, silent), folds, identified, self.progress
-        )
-        return Evaluation(held, (*self.notes, *caveats(job)))
+        splits = plan.split(job.schema, job.businesses, job.settings.seed, identified)
+        held = cross_validate(job, lambda part: self._train(part, silent), splits, self.progress)
+        return Evaluation(held, tuple(self.notes))
 
     def _fit(
         self,

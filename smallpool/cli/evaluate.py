@@ -19,6 +19,16 @@ def evaluate(
         "smallpool-evaluation"
     ),
     folds: Annotated[int, typer.Option(help="How many times to retrain, from 2 to 20.")] = 5,
+    time: Annotated[
+        str | None,
+        typer.Option(
+            help="A date or number column: earlier rows predict later ones. By default the date, "
+            "if the target is a number."
+        ),
+    ] = None,
+    shuffle: Annotated[
+        bool, typer.Option("--shuffle", help="Use random folds, even for a number with a date.")
+    ] = False,
     task: options.Task = None,
     model: options.Model = "auto",
     inference: options.Inference = "ep",
@@ -61,7 +71,9 @@ def evaluate(
             data, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order
         )
         prepare_folder(out, inputs=[data], outputs=(TABLE, REPORT))
-        evaluation = network.evaluate(table, target, business, folds=folds)
+        evaluation = network.evaluate(
+            table, target, business, folds=folds, time=time, shuffle=shuffle
+        )
         progress("Writing the report", 0, None)
         write_table(evaluation.table(), out / TABLE)
         network.save_report(out / REPORT, evaluation)

@@ -57,6 +57,9 @@ class Evaluation:
 
     def __str__(self) -> str:
         held = self.held
+        kind = (
+            f"folds, each later by '{held.time}' than its training rows" if held.time else "folds"
+        )
         counts = ", ".join(f"{answer.lower()} {n:,}" for answer, n in tally(self.gains).items())
         figures = {model: measure(held, model) for model in held.expected}
         metrics = [
@@ -66,8 +69,8 @@ class Evaluation:
         return "\n".join(
             [
                 headline(gain(held)),
-                f"{held.folds}-fold cross-validation of '{held.target.name}' on {len(held.y):,} "
-                f"rows of {len(held.names):,} businesses. "
+                f"Tested '{held.target.name}' on {len(held.y):,} held-out rows of "
+                f"{len(held.names):,} businesses, in {held.folds} {kind}. "
                 f"Coverage aims at {100 - 100 * held.alpha:g}%.",
                 "",
                 *_aligned([["", *(MODELS[model] for model in figures)], *metrics]),

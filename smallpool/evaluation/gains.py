@@ -19,10 +19,10 @@ _FEWEST_UNUSUAL = 3  # rows outside the commonest class: with none, "never" look
 class Answer(StrEnum):
     YES = "Yes"
     PROBABLY = "Probably"
-    CLOSE = "Too close to call"
+    UNCLEAR = "Unclear"
     PROBABLY_NOT = "Probably not"
     NO = "No"
-    TOO_FEW = "Too few rows to tell"
+    TOO_FEW = "Too little data"
 
 
 class Gain(NamedTuple):
@@ -36,11 +36,13 @@ class Gain(NamedTuple):
 
 
 def gain(held: HeldOut, over: str = ALONE, which: Which = EVERY_ROW) -> Gain:
-    other, y = held.losses[over][which], held.y[which]
-    if len(y) < _FEWEST_ROWS or not other.any() or _is_one_sided(held, which):
+    """The test is on the log of the ratio of mean losses, row by row through the delta method."""
+    other, own = held.losses[over][which], held.losses[NETWORK][which]
+    if len(own) < _FEWEST_ROWS or not (other.any() and own.any()) or _is_one_sided(held, which):
         return Gain(math.nan, math.nan, math.nan, math.nan, Answer.TOO_FEW)
-    test = paired_test(other - held.losses[NETWORK][which], held.fold[which], held.folds)
-    left = np.maximum(1 - np.array([test.mean, *test.interval]) / other.mean(), 0)
+    log_ratios = np.log(other.mean() / own.mean()) + other / other.mean() - own / own.mean()
+    test = paired_test(log_ratios, held.fold[which], held.folds)
+    left = np.exp(-np.array([test.mean, *test.interval]))
     share, low, high = (1 - (left if held.target.labels else np.sqrt(left))).tolist()
     return Gain(share, low, high, test.p_value, _answer(test.support))
 
@@ -56,7 +58,7 @@ def headline(overall: Gain) -> str:
     return {
         Answer.YES: f"Joining is worth it: {change} less error than going alone.",
         Answer.PROBABLY: f"Joining is probably worth it: {change} less error than going alone.",
-        Answer.CLOSE: "Joining makes no clear difference on this data.",
+        Answer.UNCLEAR: "Joining makes no clear difference on this data.",
         Answer.PROBABLY_NOT: f"Joining is probably not worth it: {change} more error than alone.",
         Answer.NO: f"Joining is not worth it here: {change} more error than going alone.",
         Answer.TOO_FEW: "There are too few rows to tell whether joining is worth it.",
@@ -78,4 +80,4 @@ def _answer(support: float) -> Answer:
         return Answer.YES if support >= _CLEAR else Answer.PROBABLY
     if support <= 1 - _LEANING:
         return Answer.NO if support <= 1 - _CLEAR else Answer.PROBABLY_NOT
-    return Answer.CLOSE
+    return Answer.UNCLEAR

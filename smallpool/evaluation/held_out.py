@@ -30,12 +30,12 @@ class Piece(NamedTuple):
 class HeldOut:
     """
     Arrays have one entry for each of n rows. `expected` holds, for each model, class
-    probabilities (n, classes) or the forecast (n, 1). `folds` is None for leave-one-out.
+    probabilities (n, classes) or the forecast (n, 1). `folds` is None for leave-one-out, and
+    `time` names the column by which each fold came after the rows learned from.
     """
 
     target: Target
     alpha: float
-    folds: int | None
     names: tuple[str, ...]
     business: Integers
     fold: Integers
@@ -43,11 +43,11 @@ class HeldOut:
     expected: Mapping[str, Floats]
     margins: NDArray[np.bool_] | FloatsWithBlanks  # the set (n, classes), or the interval (n, 2)
     credible: Floats | None  # (n, 2)
+    folds: int | None = None
+    time: str | None = None
 
     @classmethod
-    def of(
-        cls, target: Target, alpha: float, folds: int | None, names: list[str], pieces: list[Piece]
-    ) -> "HeldOut":
+    def of(cls, target: Target, alpha: float, names: list[str], pieces: list[Piece]) -> "HeldOut":
         sizes = [len(piece.y) for piece in pieces]
 
         def joined(field: str) -> Floats:
@@ -56,7 +56,6 @@ class HeldOut:
         return cls(
             target=target,
             alpha=alpha,
-            folds=folds,
             names=tuple(names),
             business=np.repeat([piece.business for piece in pieces], sizes),
             fold=np.repeat([piece.fold for piece in pieces], sizes),
@@ -109,4 +108,4 @@ def left_out(models: Mapping[str, LocalModel], fits: Mapping[str, Fits]) -> Held
         if model.standing.is_better_alone:  # that choice was made on these very rows
             expected[NETWORK] = model.from_scores(own.together.unseen).expected
         pieces.append(Piece(index, 0, own.rows.y, expected, forecast))
-    return HeldOut.of(model.layout.target, model.alpha, None, list(fits), pieces)
+    return HeldOut.of(model.layout.target, model.alpha, list(fits), pieces)

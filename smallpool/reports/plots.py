@@ -1,11 +1,11 @@
-"""The report's plots. The last three follow the SmallML paper's figures 4.3 and 4.4."""
+"""The report's plots. `shrinkage` and `set_regions` follow the SmallML paper's 4.3 and 4.4."""
 
 from collections.abc import Iterable
 
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from smallpool.evaluation.gains import Gain
 from smallpool.evaluation.held_out import NETWORK, HeldOut
@@ -72,8 +72,9 @@ def shrinkage(found: Shrinkage) -> Markup:
 def set_regions(held: HeldOut, kinds: SetKinds) -> Markup:
     is_binary, expected = held.target.task == "binary", held.expected[NETWORK]
     chance = expected[:, 1] if is_binary else expected.max(axis=1)
-    edges = np.linspace(0, max(np.quantile(chance, 0.995), 0.01), 31)
-    chance = np.minimum(chance, edges[-1])
+    start = 0 if is_binary else 1 / expected.shape[1]
+    edges = np.linspace(start, max(np.quantile(chance, 0.995), start + 0.01), 31)
+    chance = np.clip(chance, start, edges[-1])
     counts = [np.histogram(chance[kinds.kind == k], edges)[0] for k in range(len(kinds.names))]
 
     def draw(axes: Axes) -> None:
@@ -84,7 +85,7 @@ def set_regions(held: HeldOut, kinds: SetKinds) -> Markup:
             )
         axes.set_ylim(0, 1.05 * tops.max())
         _in_units(axes)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(FuncFormatter(_percent))
 
     x_label = "Predicted chance" if is_binary else "Chance of the likeliest outcome"
     return svg("Rows by predicted chance and kind of set", x_label, "Rows", draw)
@@ -115,15 +116,19 @@ def _diagonal(axes: Axes, x: Floats, y: Floats) -> None:
 
 def _in_percent(axes: Axes) -> None:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * round(value, 9):g}%"))
+        axis.set_major_formatter(FuncFormatter(_percent))
 
 
 def _in_units(axes: Axes) -> None:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(FuncFormatter(lambda value, _: _short(value)))
+        axis.set_major_formatter(FuncFormatter(_short))
 
 
-def _short(value: float) -> str:
+def _percent(value: float, position: int) -> str:
+    return f"{100 * round(value, 9) + 0:g}%"
+
+
+def _short(value: float, position: int) -> str:
     for size, suffix in ((1e9, "bn"), (1e6, "m"), (1e4, "k")):
         if abs(value) >= size:
             return f"{value / (1e3 if suffix == 'k' else size):g}{suffix}"

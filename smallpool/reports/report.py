@@ -14,6 +14,7 @@ from smallpool.evaluation.gains import Answer, Gain, gain, gains_by_business, he
 from smallpool.evaluation.held_out import ALONE, POOLED, HeldOut, left_out
 from smallpool.evaluation.metrics import measure
 from smallpool.evaluation.paired import CONFIDENCE
+from smallpool.evaluation.splits import forecast_dates
 from smallpool.reports import effects, plots, sets
 from smallpool.simulation.network import TrainedNetwork
 from smallpool_shared.threads import one_thread
@@ -26,7 +27,7 @@ _MOST_COLUMNS = 12
 _TONES = {
     Answer.YES: "good",
     Answer.PROBABLY: "good",
-    Answer.CLOSE: "plain",
+    Answer.UNCLEAR: "plain",
     Answer.PROBABLY_NOT: "warn",
     Answer.NO: "bad",
     Answer.TOO_FEW: "plain",
@@ -42,6 +43,8 @@ def render_report(model: "SmallMLModel", evaluation: Evaluation | None, syntheti
             "pooled": network.pooled,
             "target": held.target,
             "held": held,
+            "rows": sum(len(own.rows) for own in model.fits.values()),
+            "fills_in": not held.time and bool(forecast_dates(network.pooled.layout)),
             "synthetic": synthetic,
             "notes": evaluation.notes if evaluation else model.notes,
             "posterior": model.posterior,
