@@ -13,6 +13,7 @@ PATTERNS = {
     "wave": lambda x: 1.41 * np.sin(2.5 * x[:, 0]),
     "exclusive or": lambda x: np.sign(x[:, 0] * x[:, 1]),
     "box": lambda x: 2.3 * ((x[:, 0] > 0) & (np.abs(x[:, 1]) < 0.7)) - 0.6,
+    "banded slope": lambda x: x[:, 0] * np.sign(0.67 - np.abs(x[:, 1])),
     "triple product": lambda x: x[:, 0] * x[:, 1] * x[:, 2],
     "none": lambda x: np.zeros(len(x)),
 }

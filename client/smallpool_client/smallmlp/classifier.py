@@ -149,7 +149,7 @@ class SmallMLPClassifier(ClassifierMixin, SmallMLP):  # type: ignore[misc]
                 raise SmallpoolError(f"class_weight names {unknown}, which y does not hold.")
             return np.array([given.get(label, 1.0) for label in classes.tolist()])
         uneven = given == "balanced" and counts.max() > 2 * counts.min()
-        return counts.astype(float) ** (-0.5 if uneven else 0)
+        return 1 / np.sqrt(counts) if uneven else np.ones(len(counts))
 
     def _probabilities(self, x: Floats) -> Floats:
         probabilities: Floats = mean(self.network_.predict(x), "multiclass").mean(axis=0)

@@ -20,7 +20,6 @@ class Recipe:
     batch_size: int
     averaging: float  # the share of the running average of the parameters that each step keeps
     bias_init: BiasInit = "kaiming"
-    start_at_zero: bool = False  # the last layer starts at zero, so training starts at the offset
 
 
 def formula_widths(

@@ -31,7 +31,7 @@ class Caution:
     trusted_rows: int  # with fewer, a chance pattern can run through every fold
 
 
-_DO_NO_HARM = Caution(evidence=3.0, trusted_rows=200)
+_DO_NO_HARM = Caution(evidence=3.0, trusted_rows=300)
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,6 @@ def _train(
         dropout=0.0,
         batch_size=_BATCH,
         averaging=0.8,
-        start_at_zero=True,
     )
     steps_per_epoch = math.ceil(folds.fitted.shape[1] / _BATCH)
     outputs, losses, snapshots = [], [], []

@@ -167,6 +167,4 @@ def _initial(
         }[recipe.bias_init]
         arrays.append(rng.uniform(-bound, bound, (members, before, after)))
         arrays.append(rng.uniform(low, high, (members, 1, after)))
-    if recipe.start_at_zero:
-        arrays[-2:] = [np.zeros_like(array) for array in arrays[-2:]]
     return arrays

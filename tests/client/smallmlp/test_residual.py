@@ -9,7 +9,7 @@ TASKS = ["binary", "multiclass", "regression"]
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("pattern", ["product", "wave", "box"])
+@pytest.mark.parametrize("pattern", ["product", "wave", "banded slope"])
 def test_a_pattern_among_85_columns_cuts_the_loss_by_a_tenth(task, pattern):
     assert np.mean([gain(task, pattern, 300, 85, seed) for seed in range(3)]) > 0.1
 
