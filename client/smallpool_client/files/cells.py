@@ -29,11 +29,11 @@ class Cells:
             column = column.iloc[:, 0]
         self.series: pd.Series = column
 
-    def without(self, rows: NDArray[np.bool_]) -> "Cells":
-        """The same column, blank in `rows`."""
-        rest = Cells(self.table, self.name)
-        rest.series = self.series.mask(rows)
-        return rest
+    def holding(self, series: pd.Series) -> "Cells":
+        """The same place in the table, with other values."""
+        other = Cells(self.table, self.name)
+        other.series = series
+        return other
 
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.intp], list[str]]:

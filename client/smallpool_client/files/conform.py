@@ -13,7 +13,7 @@ from smallpool_client.files.keys import keys_for, keys_for_texts, keys_from_valu
 from smallpool_client.files.matching import find_column, match_columns, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, category_key
+from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, UNKNOWN_OUTCOMES, category_key
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.outcomes import is_event
 from smallpool_shared.schema.rows import UNSEEN, Rows
@@ -113,6 +113,8 @@ def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
         meaning = is_event(text, schema.purpose)
         if meanings in ([False, True], [True, False]) and meaning is not None:
             positions[i] = meanings.index(meaning)
+        elif text.casefold() in UNKNOWN_OUTCOMES:
+            positions[i] = math.nan
         else:
             raise cells.error(
                 text,

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
-from smallpool_client.files.cells import Cells
+from smallpool_client.files.cells import FEW_ROWS, Cells
 from smallpool_client.files.options import DateOrder
 from smallpool_client.files.origin import origin_of, quote
 from smallpool_client.files.text import BLANK_WORDS
@@ -60,26 +61,26 @@ def parse_date(text: str) -> Readings:
 
 def read_dates(cells: Cells) -> FloatsWithBlanks:
     series = cells.series
+    if isinstance(series.dtype, pd.DatetimeTZDtype):
+        series = series.dt.tz_localize(None)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind == "M":
         days = series.to_numpy().astype("datetime64[D]")
         return np.where(np.isnat(days), np.nan, days.astype(np.float64))
-    # Times make nearly every cell distinct, and the dates under them are few.
-    dates = [text[:10] if _TIME.match(text[10:].lower()) else text for text in cells.texts]
-    written = dict(zip(reversed(dates), reversed(cells.texts), strict=True))
+    if len(series) > FEW_ROWS and isinstance(series.dtype, pd.StringDtype):
+        # Times make nearly every cell distinct, and the dates under them are few.
+        cells = cells.holding(series.str.replace(f"(?i){_TIME.pattern}", "", regex=True))
     readings: dict[str, Readings] = {}
-    for date in dict.fromkeys(dates):
-        if found := parse_date(date) or _parse_digits(date):
-            readings[written[date]] = found
-        elif date.casefold() not in BLANK_WORDS:
-            cause = f"{quote(written[date])} is not a date. Write it like 2024-03-31."
-            raise cells.error(written[date], cause)
+    for text in cells.texts:
+        if found := parse_date(text) or parse_digits(text):
+            readings[text] = found
+        elif text.casefold() not in BLANK_WORDS:
+            raise cells.error(text, f"{quote(text)} is not a date. Write it like 2024-03-31.")
     order = _order(cells, readings)
     for text, found in readings.items():
         if order not in found:
             cause = f"{quote(text)} does not fit the {order} order of this column. Correct it."
             raise cells.error(text, cause)
-    day_of = {text: found[order] for text, found in readings.items()}
-    return cells.spread([day_of.get(written[date], math.nan) for date in dates])
+    return cells.spread([readings[t][order] if t in readings else math.nan for t in cells.texts])
 
 
 def _order(cells: Cells, readings: dict[str, Readings]) -> DateOrder:
@@ -114,7 +115,7 @@ def _possible(readings: Iterable[Readings]) -> list[DateOrder]:
     return possible
 
 
-def _parse_digits(text: str) -> Readings:
+def parse_digits(text: str) -> Readings:
     """20240331, or a spreadsheet's count of days. Only for a column known to hold dates."""
     if re.fullmatch(r"(?:19|20)\d{6}", text):
         return _certain(text[:4], text[4:6], text[6:])

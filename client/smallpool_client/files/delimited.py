@@ -1,7 +1,6 @@
 """CSV and its relatives. Every cell stays text until the schema says what it is."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -83,21 +82,25 @@ def _regular_body(
     text: str, separator: str, skip: int, width: int, lines: int
 ) -> list[pa.ChunkedArray] | None:
     """The fast path, for a file in which each line is one whole row. None for any other."""
-    if f'{separator} "' in text:
-        return None
+    data = text.encode()
+    if '"' in text:
+        # Arrow forgives a stray quotation mark, which can swallow the cells after it.
+        ends = re.escape(separator) + r"\r\n"
+        cell = rf'(?:"(?:[^"\r\n]|"")*"| *[^" {ends}][^{ends}]*| *)'
+        whole = pa.array([data], pa.large_binary())
+        if not pc.match_substring_regex(whole, rf"^{cell}(?:[{ends}]{cell})*$")[0].as_py():
+            return None
     names = [str(j) for j in range(width)]
     try:
         body = pyarrow.csv.read_csv(
-            io.BytesIO(text.encode()),
+            pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=2**24),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowException:
         return None
-    is_whole = skip + len(body) == lines + (text[-1] not in "\r\n")
-    quotes_pair_up = text.count('"') % 2 == 0
-    return list(body.columns) if is_whole and quotes_pair_up else None
+    return list(body.columns) if skip + len(body) == lines + (text[-1] not in "\r\n") else None
 
 
 def _frame(columns: list[pa.ChunkedArray]) -> pd.DataFrame:
@@ -125,6 +128,6 @@ def _check_lengths(
         else:
             continue
         raise SmallpoolError(
-            f"{origin.name}, row {row}: it has {len(record)} cells, but the header names {named} "
-            f"columns. {remedy}"
+            f"{origin.name}, row {row}: the header names {named} columns, but this row has "
+            f"{len(record)}. {remedy}"
         )

@@ -9,12 +9,19 @@ from pydantic import ValidationError
 
 from smallpool_client.files import identifiers
 from smallpool_client.files.cells import Cells, commonest_spellings
-from smallpool_client.files.dates import parse_date, read_dates
+from smallpool_client.files.dates import parse_date, parse_digits, read_dates
 from smallpool_client.files.matching import find_column, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
 from smallpool_client.files.ranges import date_range, number_range
-from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, category_key
+from smallpool_client.files.text import (
+    BLANK_WORDS,
+    BLANKS,
+    TRUTH,
+    UNKNOWN_OUTCOMES,
+    category_key,
+    words_of,
+)
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.outcomes import guess_purpose, is_event
 from smallpool_shared.schema.schema import (
@@ -31,6 +38,7 @@ from smallpool_shared.wire.records import first_problem
 MOST_CATEGORIES = 60
 _MOST_NUMERIC_CLASSES = 10
 _SAMPLE_VALUES = 500
+_DATE_WORDS = {"date", "day", "joined", "since", "created", "signup", "born", "dob"}
 _NOT_FINITE = {"inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!"}
 
 
@@ -67,11 +75,14 @@ def draft_schema(
 
 def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
     """A column to learn from, an identifier's name, or None if there is nothing to learn."""
-    name, counts = str(cells.name), _filled(cells)
+    name, counts = str(cells.name), _filled(cells, BLANKS)
     if not counts or not name:
         return None
     is_number = _mostly(counts, _is_number)
-    is_date = not is_number and _mostly(counts, parse_date)
+    if is_number:
+        is_date = bool(_DATE_WORDS.intersection(words_of(name))) and _mostly(counts, parse_digits)
+    else:
+        is_date = _mostly(counts, parse_date)
     if not is_date and identifiers.is_identifier(name, counts, is_text=not is_number):
         return name
     if _is_boolean(counts):
@@ -89,7 +100,7 @@ def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
 
 
 def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Target, Purpose]:
-    name, counts = str(cells.name), _merge_spellings(_filled(cells))
+    name, counts = str(cells.name), _merge_spellings(_filled(cells, UNKNOWN_OUTCOMES))
     purpose = guess_purpose(name, "binary", list(counts))
     meanings = {label: is_event(label, purpose) for label in counts}
     if len(counts) < 2 or set(meanings.values()) in ({True}, {False}):
@@ -102,6 +113,10 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
         # Yes, Y and 1 in one column are one outcome.
         commonest = {meanings[label]: label for label, _ in reversed(counts.most_common())}
         counts = Counter(commonest.values())
+    strays = [label for label in counts if meanings[label] is None]
+    is_slip = sum(counts[label] for label in strays) <= 2 and not any(map(_is_number, strays))
+    if is_slip and {True, False} <= set(meanings.values()):
+        task = task or "binary"  # so that a 'Yse' among Yes and No is reported below
     task = task or _infer_task(cells, counts)
     purpose = guess_purpose(name, task, list(counts))
     if task == "regression":
@@ -134,8 +149,8 @@ def _infer_task(cells: Cells, counts: Counter[str]) -> Task:
     return "multiclass" if few and not np.nansum(values % 1) and not is_demand else "regression"
 
 
-def _filled(cells: Cells) -> Counter[str]:
-    return Counter({t: n for t, n in cells.counts().items() if t.casefold() not in BLANKS})
+def _filled(cells: Cells, blanks: frozenset[str]) -> Counter[str]:
+    return Counter({t: n for t, n in cells.counts().items() if t.casefold() not in blanks})
 
 
 def _merge_spellings(counts: Counter[str]) -> Counter[str]:

@@ -1,11 +1,13 @@
 """Finds the table in a sheet: under any title, without empty rows, totals and footnotes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype, pandas_dtype
 
 from smallpool_client.files.options import MAX_FILE_COLUMNS, MAX_ROWS
 from smallpool_client.files.origin import Origin
@@ -14,6 +16,12 @@ from smallpool_client.files.totals import extra_rows, is_value
 from smallpool_shared.errors import SmallpoolError
 
 HEAD_ROWS = 60
+_TYPES = {
+    "integer": "Int64",
+    "floating": "float64",
+    "mixed-integer-float": "float64",
+    "string": "string",
+}
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
@@ -36,6 +44,16 @@ def name_columns(header: Sequence[object]) -> list[str]:
             name = f"{first} ({copy})"
         names[name] = None
     return list(names)
+
+
+def with_types(table: pd.DataFrame) -> pd.DataFrame:
+    """A type for each column of Python objects. Floats would round a long identifier."""
+    kinds = {n: infer_dtype(column) for n, column in table.items() if column.dtype == object}
+    for name, kind in kinds.items():
+        if kind in _TYPES:
+            with suppress(OverflowError, TypeError):
+                table[name] = table[name].astype(pandas_dtype(_TYPES[kind]))
+    return table
 
 
 def find_header(rows: Sequence[Sequence[object]]) -> int | None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from smallpool_client.files.cells import FEW_ROWS, Cells
 from smallpool_client.files.options import Decimal
@@ -26,7 +27,8 @@ _DRESSED = re.compile(
     rf"(?P<close>\))? ?(?P<trail>%|{_CURRENCY})? ?(?P<after>[-)]?)"
 )
 _ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY} ?-|- ?{_CURRENCY}")
-_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")  # minus, dash and apostrophe
+_TYPOGRAPHY |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width forms
 _GROUPED = r"(?:\d*|[1-9]\d{0,2}(?:[G' ]\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3})(?:D\d*)?(?:[eE].*)?"
 _POINT = re.compile(_GROUPED.replace("G", ",").replace("D", r"\."))
 _COMMA = re.compile(_GROUPED.replace("G", r"\.").replace("D", ","))
@@ -101,7 +103,7 @@ def _mixed(cells: Cells, unit: str) -> FloatsWithBlanks | None:
     real = np.array([isinstance(v, float | decimal.Decimal) for v in objects], dtype=bool)
     if not real.any():
         return None
-    values = _written(cells.without(real), unit)
+    values = _written(cells.holding(cells.series.mask(real)), unit)
     values[real] = objects[real].astype(np.float64)
     return values
 
@@ -115,11 +117,9 @@ def _plain(cells: Cells) -> FloatsWithBlanks | None:
         values: FloatsWithBlanks = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowException:
         return None
-    # One fraction that cannot be a thousands separator settles the column.
-    fractions = texts.take(np.flatnonzero(values - np.trunc(np.nan_to_num(values)) > 0)[:FEW_ROWS])
-    if _marks_shown(map(parse_number, fractions.to_pylist())) == {"point"}:
-        return values
-    return None
+    # One point that cannot be a thousands separator settles the column.
+    dotted = texts.filter(pc.match_substring(texts, "."))[:FEW_ROWS].to_pylist()
+    return values if not dotted or _marks_shown(map(parse_number, dotted)) == {"point"} else None
 
 
 def _written(cells: Cells, unit: str) -> FloatsWithBlanks:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from smallpool_client.files.delimited import read_delimited
-from smallpool_client.files.layout import check_size, name_columns
+from smallpool_client.files.layout import check_size, name_columns, with_types
 from smallpool_client.files.options import DEFAULT_ENCODING, MAX_BYTES, DateOrder, Decimal
 from smallpool_client.files.origin import Origin, quote
 from smallpool_shared.errors import SmallpoolError
@@ -97,4 +97,4 @@ def _read_parquet(data: bytes, origin: Origin) -> pd.DataFrame:
     columns = columns.rename_columns(name_columns(columns.column_names))
     # Objects keep a long identifier exact in a column that also holds a blank.
     table: pd.DataFrame = columns.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    return origin.attach(table)
+    return origin.attach(with_types(table))

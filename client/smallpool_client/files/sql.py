@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sa
 
-from smallpool_client.files.layout import check_size, name_columns
+from smallpool_client.files.layout import check_size, name_columns, with_types
 from smallpool_client.files.options import MAX_ROWS, DateOrder, Decimal
 from smallpool_client.files.origin import Origin
 from smallpool_shared.errors import MissingExtra, SmallpoolError
@@ -50,9 +50,7 @@ def read_query(
         cause = _cause(getattr(error, "orig", error), address)
         raise SmallpoolError(f"Cannot {doing}: {cause}. Check the URL and the query.") from None
     check_size(_NAME, len(rows), len(names))
-    # Inferring floats would round a long identifier in a column that also holds a NULL.
-    table = pd.DataFrame([tuple(row) for row in rows], columns=names, dtype=object)
-    table = table.convert_dtypes(convert_floating=False)
+    table = with_types(pd.DataFrame([tuple(row) for row in rows], columns=names, dtype=object))
     return Origin(_NAME, decimal=decimal, date_order=date_order).attach(table)
 
 

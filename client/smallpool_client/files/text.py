@@ -17,6 +17,7 @@ BLANKS = frozenset(
 )
 # These may be real categories, so they count as blank only among numbers, dates and yes/no.
 BLANK_WORDS = BLANKS | {"none", "unknown", "missing", "not available", "."}
+UNKNOWN_OUTCOMES = BLANK_WORDS - {"none"}
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 # How exports keep a spreadsheet from dropping zeros or running a formula: ="007" and '007.

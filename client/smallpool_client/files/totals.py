@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smallpool_client.files.dates import parse_date
-from smallpool_client.files.numbers import parse_number
+from smallpool_client.files.numbers import Number, parse_number
 from smallpool_client.files.text import BLANKS, text_of
 
 _FOOT_ROWS = 10
@@ -81,23 +81,24 @@ def _only_figures(texts: list[str]) -> bool:
 
 
 def _adds_up(body: pd.DataFrame, above: NDArray[np.intp], texts: list[str]) -> bool:
-    """A totals row with no label: each figure is the sum of at least three numbers above it."""
+    """A totals row with no label: each figure is the sum of its column, one of them not by luck."""
     totals = {j: parse_number(text) for j, text in enumerate(texts) if text}
-    if not all(totals.values()):
-        return False
-    summed = 0
+    is_telling = False
     for j, total in totals.items():
+        if total is None:
+            return False
         counts = body.iloc[above, j].value_counts()
-        numbers = [parse_number(text_of(cell)) or (0.0, 0.0) for cell in counts.index]
-        for mark in (0, 1):
-            terms = np.array([number[mark] or 0.0 for number in numbers])
-            written = total[mark] if total else None
-            if isinstance(written, float) and math.isclose(terms @ counts, written, abs_tol=0.005):
-                summed = max(summed, counts[terms != 0].sum() if terms.min(initial=0) >= 0 else 0)
+        numbers = [parse_number(text_of(cell)) or Number(0, 0) for cell in counts.index]
+        for written, terms in (
+            (total.point, np.array([number.point or 0 for number in numbers])),
+            (total.comma, np.array([number.comma or 0 for number in numbers])),
+        ):
+            if written is not None and math.isclose(terms @ counts, written, abs_tol=0.005):
+                is_telling |= written not in (0, *terms) and counts[terms != 0].sum() >= 3
                 break
         else:
             return False
-    return summed >= 3
+    return is_telling
 
 
 def _texts(body: pd.DataFrame, row: int | np.intp) -> list[str]:

@@ -6,9 +6,15 @@ import zipfile
 from dataclasses import replace
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
-from smallpool_client.files.layout import HEAD_ROWS, check_size, find_header, tidy
+from smallpool_client.files.layout import HEAD_ROWS, check_size, find_header, tidy, with_types
 from smallpool_client.files.options import MAX_BYTES
 from smallpool_client.files.origin import Origin, quote, quote_all
 from smallpool_client.files.text import squash, text_of
@@ -43,7 +49,7 @@ def read_workbook(data: bytes, sheet: str | None, origin: Origin) -> pd.DataFram
         raise SmallpoolError(f"The sheet {quote(chosen.name)} of {origin.name} is empty.")
     cells = [[_value(cell) for cell in row] for row in rows[top + 1 :]]
     body = pd.DataFrame(cells, columns=range(len(rows[top])), dtype=object)
-    return tidy(body, rows[top], top + 2, origin).convert_dtypes(convert_floating=False)
+    return with_types(tidy(body, rows[top], top + 2, origin))
 
 
 def _value(cell: object) -> object:
@@ -60,9 +66,9 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str) -> Cala
         if not found:
             choices = quote_all(book.sheet_names)
             raise SmallpoolError(f"{name} has no sheet {quote(wanted)}. Choose one of: {choices}.")
-        return book.get_sheet_by_name(wanted if wanted in found else found[0])
+        return _load(book, wanted if wanted in found else found[0])
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(title) for title in visible or book.sheet_names]
+    sheets = [_load(book, title) for title in visible or book.sheet_names]
     sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
     tables = [(sheet, header) for sheet in sheets if (header := _header_of_data(sheet))]
     if not tables:
@@ -74,6 +80,13 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str) -> Cala
             choices = quote_all([sheet.name for sheet, _ in tables])
             raise SmallpoolError(f"{name} has data in {choices}. Choose one with --sheet.")
     return largest
+
+
+def _load(book: CalamineWorkbook, title: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(title, load_merged_cells=False)
 
 
 def _header_of_data(sheet: CalamineSheet) -> set[str]:

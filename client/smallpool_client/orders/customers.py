@@ -80,6 +80,7 @@ def _as_of(orders: Orders, today: int, horizon: int) -> pd.DataFrame:
 
     # Whole ten-thousandths add up exactly, in any order.
     spent = np.bincount(customer, np.rint(amount * 1e4), len(orders.customers))[buyers] / 1e4
+    spent = np.maximum(spent, 0)  # a refund may be for something bought before the log began
     recent = count(buyer[order_age < horizon])
     return orders.customers.iloc[buyers].assign(
         tenure=np.round(order_age[newest + frequency - 1] / _DAYS_A_MONTH, 1),

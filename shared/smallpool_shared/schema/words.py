@@ -25,5 +25,8 @@ def words_of(name: str) -> list[str]:
 
 
 def category_key(text: str) -> str:
-    """The form in which categories and labels are compared: 'Gold' is 'GOLD', and 1.00 is 1."""
-    return text[:-3] if _PADDED_WHOLE.fullmatch(text) else text.casefold()
+    """The form in which categories and labels are compared: 'Gold' is 'GOLD.', and 1.00 is 1."""
+    if _PADDED_WHOLE.fullmatch(text):
+        return text[:-3]
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return folded[:-1] if folded.endswith(".") and folded[-3:-1].isalpha() else folded
