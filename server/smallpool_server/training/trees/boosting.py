@@ -1,14 +1,11 @@
 """Grows both lanes of trees until held-out rows stop gaining, then weighs one against the other."""
 
-from dataclasses import dataclass, field
-from itertools import chain
-
 import numpy as np
 
 from smallpool_server.training.curves import Distribution
 from smallpool_server.training.run import Program
 from smallpool_server.training.trees.candidates import Sampler, possible_cuts
-from smallpool_server.training.trees.nursery import Grown, Nursery
+from smallpool_server.training.trees.nursery import Nursery
 from smallpool_server.training.trees.weighing import weighed
 from smallpool_shared.model.encoder import Feature, Form
 from smallpool_shared.model.pooled import PooledModel
@@ -21,24 +18,12 @@ from smallpool_shared.trees.lanes import FOLDS, LANES, LevelPrior
 
 _MOST_ROUNDS = 125
 _ROUNDS_AFTER = 3  # to weigh and to calibrate
-_PATIENCE = 15
+# Rounds that each lane goes on past its lowest held-out loss. Those trees are kept: averaging over
+# folds and lanes takes out the noise that made one fold's loss rise.
+_PATIENCE = np.array([16, 10])
 # Small steps suit weak patterns, which end early; one that still gains later can take larger ones.
 _FIRST_RATE, _LAST_RATE = 0.08, 0.32
 _PENALTY = 8.0  # on a leaf, in rows at their greatest curvature
-
-
-@dataclass
-class Lane:
-    """losses[t] is the mean held-out loss with the first t of `grown`."""
-
-    grown: list[Grown] = field(default_factory=list)
-    losses: list[float] = field(default_factory=list)
-
-    def best(self) -> int:
-        return int(np.argmin(self.losses))
-
-    def is_gaining(self) -> bool:
-        return len(self.losses) - self.best() <= _PATIENCE
 
 
 def with_trees(model: PooledModel, distributions: dict[int, Distribution]) -> Program[PooledModel]:
@@ -48,42 +33,31 @@ def with_trees(model: PooledModel, distributions: dict[int, Distribution]) -> Pr
         return model
     intercept = model.encoder.with_features([Feature(Form.INTERCEPT, -1)])
     plan = Plan(cuts=Cuts.of(cuts), level=_level_prior(model), encoder=intercept)
-    lanes = yield from _grow(model, plan)
-    trees = yield from weighed(_harvest(plan, lanes), model.layout.target)
+    trees = yield from _grow(model, plan)
+    trees = yield from weighed(trees, model.layout.target)
     return model.model_copy(update={"trees": trees})
 
 
-def _grow(model: PooledModel, plan: Plan) -> Program[list[Lane]]:
+def _grow(model: PooledModel, plan: Plan) -> Program[SharedTrees]:
     blocks = len(plan.level.mean)
     nursery = Nursery(_depth(blocks), blocks)
     sampler = Sampler(plan.cuts, (len(LANES), FOLDS), model.settings.seed)
     penalty = _PENALTY / 4 if model.layout.target.labels else _PENALTY
-    lanes = [Lane() for _ in LANES]
+    grown, history = [], np.full((_MOST_ROUNDS, len(LANES)), np.inf)
     for step, rate in enumerate(np.linspace(_FIRST_RATE, _LAST_RATE, _MOST_ROUNDS)):
         query = nursery.query(sampler.draw(nursery.lanes), None if step else plan)
         total = yield query
-        losses = total["loss"] / total["rows"]
-        finished = nursery.finish(query, total, rate, penalty)
-        for lane, grown, loss in zip(query.lanes, finished, losses, strict=True):
-            lanes[lane].grown.append(grown)
-            lanes[lane].losses.append(loss)
+        history[step, query.lanes] = losses = total["loss"] / total["rows"]
+        grown.append(nursery.finish(query, total, rate, penalty))
         chosen, gains = nursery.deepen(query, total)
         sampler.reward(query.lanes, chosen, gains / (losses[:, None, None] + 1e-9))
-        nursery.lanes = np.flatnonzero([lane.is_gaining() for lane in lanes])
+        nursery.lanes = np.flatnonzero(step - history.argmin(axis=0) < _PATIENCE)
         if not nursery.lanes.size or total.round + _ROUNDS_AFTER >= MAX_ROUNDS:
             break
-    return lanes
-
-
-def _harvest(plan: Plan, lanes: list[Lane]) -> SharedTrees:
-    """Each lane's trees up to its lowest loss. Its first never split, and is always kept."""
-    kept = [lane.grown[: max(lane.best(), 1)] for lane in lanes]
-    questions, values, cover = map(np.concatenate, zip(*chain(*kept), strict=True))
+    lane, questions, values, cover = map(np.concatenate, zip(*grown, strict=True))
+    forest = Forest(cuts=plan.cuts, questions=questions, values=values, cover=cover)
     return SharedTrees(
-        forest=Forest(cuts=plan.cuts, questions=questions, values=values, cover=cover),
-        lane=np.repeat(LANES, [FOLDS * len(grown) for grown in kept]),
-        fold=np.arange(len(questions)) % FOLDS,
-        level=plan.level,
+        forest=forest, lane=lane, fold=np.arange(len(lane)) % FOLDS, level=plan.level
     )
 
 

@@ -21,8 +21,9 @@ _SPLIT_PENALTY = 2.0  # rows
 
 
 class Grown(NamedTuple):
-    """One finished tree for each fold of a lane."""
+    """A round's finished trees, by lane and then by fold."""
 
+    lane: Integers
     questions: Integers
     values: Floats
     cover: Floats
@@ -52,15 +53,16 @@ class Nursery:
             candidates=candidates,
         )
 
-    def finish(self, query: Grow, total: Total, rate: float, penalty: float) -> list[Grown]:
-        """By lane. A leaf's value is a Newton step: rate * gradient / (curvature + penalty)."""
+    def finish(self, query: Grow, total: Total, rate: float, penalty: float) -> Grown:
+        """A leaf's value is a Newton step: rate * gradient / (curvature + penalty)."""
         blocks, groups = query.values.shape[-1], query.leaves - 1
         gradient, rows, curvature = np.split(total["leaves"], [blocks, blocks + 1], axis=1)
         # Members may have left since the node was split.
         values = rate * gradient / (curvature + penalty) * (rows >= SMALLEST_LEAF)
         cover = np.maximum(rows[:, 0], SMALLEST_LEAF) / np.bincount(groups.ravel())
         self._values[self.lanes] = values[groups]
-        return list(map(Grown, query.questions[:, :, -2], values[groups], cover[groups]))
+        arrays = (query.questions[:, :, -2], values[groups], cover[groups])
+        return Grown(query.lanes.repeat(FOLDS), *map(np.concatenate, arrays))
 
     def deepen(self, query: Grow, total: Total) -> tuple[Integers, Floats]:
         """Gives each tree the candidate that gains most. Returns those cuts and gains (A, F, D)."""
