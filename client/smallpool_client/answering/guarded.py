@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from smallpool_client.answering import rules
+from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
-from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.model.encoder import MAX_FEATURES, Encoder
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
-from smallpool_shared.sums.folds import held_out
 from smallpool_shared.sums.state import State
 from smallpool_shared.sums.workspace import Workspace
 from smallpool_shared.wire.records import Floats
@@ -30,14 +30,15 @@ class GuardedWorkspace(Workspace):
 
     def rows(self) -> Rows:
         def share() -> Rows:
-            to_fit = ~held_out(self._snapshot, self.need(Settings))
-            return rules.shareable(self._snapshot.take(to_fit), self.schema)
+            return rules.shareable(rules.to_fit(self._snapshot, self.need(Settings)), self.schema)
 
         return self.cached("rows", share)
 
     def design(self, encoder: Encoder) -> tuple[Floats, Floats]:
         if self._design is None or self._design[0] != encoder.fingerprint:
-            rows = self.rows()
+            if len(encoder) > MAX_FEATURES:
+                raise Refusal(f"a model may have at most {MAX_FEATURES:,} features")
+            rows = rules.for_curves(self.rows(), self.schema, encoder)
             x, y = encoder.encode(rows.values), encoder.encode_target(rows.y)
             self._design = (encoder.fingerprint, x, y)
         return self._design[1:]

@@ -9,18 +9,23 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from smallpool_client.answering import cells
+from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_shared.errors import Refusal
+from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON
 from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS
+from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.folds import held_out
 from smallpool_shared.wire.records import FloatsWithBlanks, Record
 
-SMALLEST_CELL = 3
 SNAPSHOT_STEP = 20
 MIN_ROWS = 20
+_REACH = 0.5  # of a column's span: how far its most extreme values may stand out
+_TRIES = 6
 
 
 class Limits(Record):
@@ -60,58 +65,67 @@ def check_rows(rows: Rows, schema: Schema, limits: Limits) -> None:
         _check_unit(schema.target.name, rows.y, schema.target.low, schema.target.high)
 
 
+def to_fit(rows: Rows, settings: Settings) -> Rows:
+    """A run that holds rows out must not differ from one that does not by a row or two."""
+    is_out = held_out(rows, settings)
+    if 0 < (count := int(is_out.sum())) < SMALLEST_CELL:
+        inside = np.flatnonzero(~is_out)
+        is_out[inside[np.argsort(rows.keys[inside])[: SMALLEST_CELL - count]]] = True
+    return rows.take(~is_out)
+
+
 def shareable(rows: Rows, schema: Schema) -> Rows:
-    """The rows with nothing left that fewer than SMALLEST_CELL of them hold."""
-    values, y = rows.values.copy(), rows.y
-    # The summary of an outcome that one customer holds is that customer's row.
-    is_alone = np.zeros(len(y), dtype=bool)
-    if schema.target.labels:
+    """The rows with no category, blank or extreme that fewer than SMALLEST_CELL of them hold."""
+    values, y, target = rows.values.copy(), rows.y, schema.target
+    if target.labels:
+        # The summary of an outcome that one customer holds is that customer's row.
         is_alone = np.bincount(y.astype(np.intp))[y.astype(np.intp)] == 1
+        values[is_alone] = cells.patchwork(rows.take(~is_alone), int(is_alone.sum()))
     else:
-        y = _tame(y, schema.target.low, schema.target.high)
-    values[is_alone] = _patchwork(rows.take(~is_alone), int(is_alone.sum()))
-    for column, cells in zip(schema.columns, values.T, strict=True):
-        if column.type in ("category", "boolean"):
-            cells[:] = _merge_rare(cells)
+        y = cells.tamed(y, target.low, target.high, _REACH)
+    shared = Rows(values=values, y=y, keys=rows.keys)
+    is_coded = np.array([c.type in ("category", "boolean") for c in schema.columns], dtype=bool)
+    for _ in range(_TRIES):
+        shared = _merged(shared, schema)
+        is_exposed = cells.between_cells(shared, is_coded)
+        if len(rows) < SMALLEST_CELL or not is_exposed.any():
+            return shared
+        shared = cells.twinned(shared, is_exposed, is_coded)
+    return shareable(rows.take(~is_exposed), schema)
+
+
+def for_curves(shared: Rows, schema: Schema, encoder: Encoder) -> Rows:
+    """
+    A curve's ramps add up to a cell for each range between its bends, and products of features
+    show a cell's rows. Once rare numbers have joined their neighbours, no range holds one row.
+    """
+    values = shared.values.copy()
+    is_curved = ~np.isin(encoder.form, (Form.LINEAR, Form.BLANK))
+    for index, column in enumerate(schema.columns):
+        if column.type == "number" and index in encoder.column[is_curved]:
+            values[:, index] = cells.grouped(values[:, index], shared.keys)
+    return Rows(values=values, y=shared.y, keys=shared.keys)
+
+
+def _merged(rows: Rows, schema: Schema) -> Rows:
+    values = rows.values.copy()
+    for column, own in zip(schema.columns, values.T, strict=True):
+        if column.type == "number":
+            own[:] = cells.tamed(own, column.low, column.high, _REACH)
+            # Runs with and without curves must not differ by a few rows.
+            grouped = cells.grouped(own, rows.keys)
+            if (np.abs(grouped - own) > 0).sum() < 2 * SMALLEST_CELL:
+                own[:] = grouped
+        elif column.type == "date":
+            # Dates are not grouped, which would blur seasons, so their ends get only a few steps.
+            reach = min(2 * SMALLEST_CELL / max((~np.isnan(own)).sum(), 1), _REACH)
+            own[:] = cells.on_common_weekdays(cells.tamed(own, column.low, column.high, reach))
         else:
-            cells[:] = _tame(cells, column.low, column.high)
-    return Rows(values=values, y=y, keys=rows.keys)
+            own[:] = cells.merged_categories(own)
+    return Rows(values=values, y=rows.y, keys=rows.keys)
 
 
 def _check_unit(name: str, values: FloatsWithBlanks, low: float, high: float) -> None:
     known = values[~np.isnan(values)]
     if ((known < low) | (known > high)).sum() > max(len(known) / 2, SMALLEST_CELL - 1):
         raise Refusal(f"most of its '{name}' lies outside the schema's range: check the unit")
-
-
-def _commonest(cells: FloatsWithBlanks) -> float:
-    distinct, counts = np.unique(cells, return_counts=True)
-    return float(distinct[counts.argmax()]) if len(cells) else np.nan
-
-
-def _patchwork(donors: Rows, count: int) -> FloatsWithBlanks:
-    """Stand-ins with each cell from another row. Typical values would bend the curves at them."""
-    width = donors.values.shape[1]
-    if not len(donors):
-        return np.full((count, width), np.nan)
-    turns = np.arange(count * width).reshape(count, width) % len(donors)
-    return donors.values[np.argsort(donors.keys, kind="stable")[turns], np.arange(width)]
-
-
-def _merge_rare(cells: FloatsWithBlanks) -> FloatsWithBlanks:
-    """Merged, never zeroed: a row with no category would be the intercept less the others."""
-    _, which, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    return np.where(counts[which] < SMALLEST_CELL, _commonest(cells), cells)
-
-
-def _tame(cells: FloatsWithBlanks, low: float, high: float) -> FloatsWithBlanks:
-    """Merges rare blanks, and pulls in values far enough out to act as a category of their own."""
-    is_blank = np.isnan(cells)
-    known = np.sort(np.clip(cells[~is_blank], low, high))
-    if len(known) < SMALLEST_CELL:
-        return np.full_like(cells, np.nan)
-    if is_blank.sum() < SMALLEST_CELL:
-        cells = np.where(is_blank, np.median(known), cells)
-    bottom, top = sorted(known[[SMALLEST_CELL - 1, -SMALLEST_CELL]])
-    margin = (top - bottom) / 2
-    return np.clip(cells, max(bottom - margin, low), min(top + margin, high))

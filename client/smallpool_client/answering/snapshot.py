@@ -3,6 +3,7 @@ The rows that a business answers from.
 
 Two totals that differ by one customer show that customer. So the set of customers is either the
 same as before, or SNAPSHOT_STEP or more away from every set that was shared earlier.
+The same holds for edits to their values.
 """
 
 from typing import ClassVar
@@ -10,6 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from smallpool_client.answering.rules import SNAPSHOT_STEP
+from smallpool_client.files.keys import keys_from_values
 from smallpool_shared.schema.align import align, same_target
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
@@ -20,20 +22,35 @@ _REMEMBERED = 64
 
 
 class SharedSet(Record):
-    """An earlier snapshot's customers, but for the `forgotten` ones, who are only counted."""
+    """
+    An earlier snapshot's customers, but for the `forgotten` ones, who are only counted. A mark
+    stands for a customer and outcome, and its `contents` also for the values.
+    """
 
     keys: Words
     marks: Words
+    contents: Words
     forgotten: int = 0
 
-    def is_far_from(self, marks: Words) -> bool:
-        common = int(np.isin(marks, self.marks).sum())
-        return max(len(marks), len(self.marks) + self.forgotten) - common >= SNAPSHOT_STEP
+    @classmethod
+    def of(cls, rows: Rows) -> "SharedSet":
+        marks = _marks(rows)
+        return cls(
+            keys=rows.keys, marks=marks, contents=marks + scramble(keys_from_values(rows.values))
+        )
+
+    def distance(self, own: Words, other: Words) -> int:
+        return max(len(other), len(own) + self.forgotten) - int(np.isin(other, own).sum())
 
     def without(self, keys: Words) -> "SharedSet":
         keep = ~np.isin(self.keys, keys)
         forgotten = self.forgotten + int((~keep).sum())
-        return SharedSet(keys=self.keys[keep], marks=self.marks[keep], forgotten=forgotten)
+        return SharedSet(
+            keys=self.keys[keep],
+            marks=self.marks[keep],
+            contents=self.contents[keep],
+            forgotten=forgotten,
+        )
 
 
 class Snapshot(Record):
@@ -59,13 +76,15 @@ def next_snapshot(last: Snapshot | None, schema: Schema, current: Rows) -> Snaps
         return _moved(last.shared, schema, current)
     if last.shared[-1].forgotten:
         return _moved(last.shared, schema, _thinned(last.shared, current))
-    rows = _with_edits(align(last.rows, last.layout, schema), current)
+    rows = align(last.rows, last.layout, schema)
+    edited = _with_edits(rows, current)
+    if edited is not rows and _edits_are_far(last.shared, edited):
+        return _moved(last.shared, schema, edited)
     return last if rows is last.rows else Snapshot(layout=schema, rows=rows, shared=last.shared)
 
 
 def _moved(shared: tuple[SharedSet, ...], schema: Schema, rows: Rows) -> Snapshot:
-    newest = SharedSet(keys=rows.keys, marks=_marks(rows))
-    return Snapshot(layout=schema, rows=rows, shared=(*shared, newest)[-_REMEMBERED:])
+    return Snapshot(layout=schema, rows=rows, shared=(*shared, SharedSet.of(rows))[-_REMEMBERED:])
 
 
 def _marks(rows: Rows) -> Words:
@@ -79,7 +98,13 @@ def _marks(rows: Rows) -> Words:
 
 def _is_far(shared: tuple[SharedSet, ...], rows: Rows) -> bool:
     marks = _marks(rows)
-    return all(earlier.is_far_from(marks) for earlier in reversed(shared))
+    return all(old.distance(old.marks, marks) >= SNAPSHOT_STEP for old in reversed(shared))
+
+
+def _edits_are_far(shared: tuple[SharedSet, ...], rows: Rows) -> bool:
+    """Undoing a faulty export must not leave one real edit as the whole difference."""
+    contents = SharedSet.of(rows).contents
+    return not any(0 < old.distance(old.contents, contents) < SNAPSHOT_STEP for old in shared)
 
 
 def _thinned(shared: tuple[SharedSet, ...], rows: Rows) -> Rows:

@@ -45,6 +45,7 @@ class Run(Generic[T]):
         expect(total.shape == (self.query.size(),), "length")
         parts = self.query.unflatten(from_words(total, self.query.bits))
         self.query.check_total(parts)
+        self.query.check_against_roster(parts, members)
         attempts, self.attempt = self.attempt + 1, 0
         self.step += 1
         self._advance(Total(parts, members, attempts, self.step))

@@ -54,8 +54,8 @@ class NoisyQuery(Query):
     def answer(self, work: Workspace) -> Parts:
         raise Refusal("this query is answered only with noise")
 
-    def check_total(self, total: Parts) -> None:
-        expect(0.999 < total["noise"][0] < 2**20, "noise")
+    def check_against_roster(self, total: Parts, members: int) -> None:
+        expect(1 <= total["noise"][0] <= members, "noise")
 
     def sensitivity(self) -> float:
         """In words. Rounding moves each by at most 1, and floating-point error by less than 1."""

@@ -13,7 +13,7 @@ from smallpool_shared.inference.linalg import pack
 from smallpool_shared.likelihoods.base import Sites
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.model.population import Population
-from smallpool_shared.sums.query import Parts, Query, Shapes
+from smallpool_shared.sums.query import Parts, Query, Shapes, expect
 from smallpool_shared.sums.workspace import Workspace
 from smallpool_shared.wire.records import Floats, Record
 
@@ -61,6 +61,13 @@ class Refine(Query):
             "c": (len(self.nodes),),
         }
         return shapes | ({"pull": (width,), "room": (width,)} if len(self.nodes) == 1 else {})
+
+    def check_against_roster(self, total: Parts, members: int) -> None:
+        """However many rows it has, a member's P lies between 0 and (node * D)^-1."""
+        diagonal = total["P"][..., pack(np.eye(self.spread.size)) > 0]
+        slack = members * 2.0**-self.bits
+        scaled = (diagonal - slack) * np.multiply.outer(self.nodes, self.spread)[:, None]
+        expect(diagonal.min() >= 0 and scaled.max() <= 1.01 * members, "curvature")
 
     def answer(self, work: Workspace) -> Parts:
         x, y = work.design(work.completed(self.encoder))

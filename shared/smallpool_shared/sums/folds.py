@@ -23,7 +23,10 @@ def folds_of(keys: Words, seed: int, count: int) -> Integers:
 
 
 def held_out(rows: Rows, settings: Settings) -> NDArray[np.bool_]:
-    """The quarter of the rows that `split` calibration keeps away from fitting."""
+    """
+    The quarter of the rows that `split` calibration keeps away from fitting. It ignores the seed:
+    totals over many different quarters could be solved for each row.
+    """
     if settings.calibration != "split":
         return np.zeros(len(rows), dtype=bool)
-    return np.equal(folds_of(rows.keys, settings.seed + _HOLDOUT_SALT, 4), 0)
+    return np.equal(folds_of(rows.keys, _HOLDOUT_SALT, 4), 0)

@@ -34,6 +34,9 @@ class Query(Record):
     def check_total(self, total: Parts) -> None:
         """Raise SmallpoolError if honest members could not have produced this total."""
 
+    def check_against_roster(self, total: Parts, members: int) -> None:
+        """The same, for bounds that grow with the number of members."""
+
     def size(self) -> int:
         return sum(math.prod(shape) for shape in self.shapes().values())
 

@@ -156,7 +156,9 @@ def _edges(column: Column | Target) -> Floats:
 def _number_edges(low: float, high: float) -> Floats:
     """Narrow near zero, where amounts and counts crowd, and even in a range far from zero."""
     unit = _FINEST * (high - low)
-    return unit * np.sinh(np.linspace(math.asinh(low / unit), math.asinh(high / unit), _BINS + 1))
+    steps = np.linspace(math.asinh(low / unit), math.asinh(high / unit), _BINS + 1)
+    edges: Floats = unit * np.sinh(steps, dtype=np.float64)
+    return edges
 
 
 def _scaled(schema: Schema, feature: Feature, found: dict[int, Histogram]) -> tuple[Feature, float]:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallpool_server.training.evidence import Evidence, MeanPosterior, combine
+from smallpool_server.training.evidence import Evidence, MeanPosterior, MeanPrior, combine
 from smallpool_server.training.learned_scales import LearnedScales
 from smallpool_server.training.private.census import PrivateCensus, stretch_for
 from smallpool_server.training.private.purse import NoisyTotal, Purse
@@ -54,6 +54,7 @@ class Start(NamedTuple):
 class Descent(NamedTuple):
     fit: MeanPosterior
     release: Release
+    prior: MeanPrior
     trust: float
     rounds: int
 
@@ -99,7 +100,7 @@ def descend(
         variance=census.variance,
         reach=_REACH,
     )
-    return Descent(fit._replace(mean=mean), release, scales.trust, len(totals))
+    return Descent(fit._replace(mean=mean), release, scales.prior, scales.trust, len(totals))
 
 
 def _cleaned(total: NoisyTotal, diagonal: Floats) -> Floats:

@@ -6,8 +6,10 @@ from smallpool_server.training.private.census import PrivateCensus, take_private
 from smallpool_server.training.private.descent import Descent, Start, descend
 from smallpool_server.training.private.purse import Purse
 from smallpool_server.training.run import Program
+from smallpool_server.training.transfer import Transfer, bind
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
 from smallpool_shared.model.prior import Prior
@@ -39,7 +41,8 @@ def train_privately(
     purse, likelihood = Purse(epsilon), likelihood_for(schema.target)
     count = yield from purse.ask(NoisyCounts(price=purse.price(_COUNT_PART)))
     counted, doubt = float(count.parts["rows"][0]), _SURELY_ROWS * count.noise
-    expect(-2 * doubt < counted < 2**36, "counts of rows")
+    expect(counted > -2 * doubt, "counts of rows")
+    purse.most_rows = 4 * (counted + 2 * doubt)  # with room for rows that arrive during the run
     rows = max(counted, count.noise, 1.0)
     builds_on = previous if previous and previous.release and previous.layout == schema else None
     if previous and counted < (doubt if builds_on else max(doubt, previous.rows / 2)):
@@ -52,11 +55,17 @@ def train_privately(
         release, shares = builds_on.release, np.array(builds_on.label_shares)
         census = PrivateCensus(builds_on.encoder, release.variance, rows, shares)
         start = Start(builds_on.population.mean, release, builds_on.rows)
+        transfer = _bound_again(prior, schema, census.encoder)
     else:
         census = yield from take_private_census(schema, purse, rows, settings.model == "auto")
+        transfer = bind(prior, schema, census.encoder)
+        variance = np.append(census.variance, np.ones(len(transfer.encoder) - len(census.encoder)))
+        census = census._replace(encoder=transfer.encoder, variance=variance)
         start = Start(_base_rates(census, likelihood.blocks))
-    descent = yield from descend(likelihood, census, start, None, purse)
-    warnings = []
+    descent = yield from descend(likelihood, census, start, transfer.hint, purse)
+    population = _population(descent)
+    prior_use = transfer.report(descent.trust, descent.prior, population)
+    warnings = [*prior_use.warnings()] if prior_use else []
     if counted < 4 * doubt and not start.earlier:
         warnings.append(
             f"At epsilon {epsilon:g}, the noise hides most of what this few rows could teach. Each "
@@ -66,15 +75,24 @@ def train_privately(
         layout=schema,
         settings=settings,
         encoder=census.encoder,
-        population=_population(descent),
+        population=population,
         label_shares=tuple(census.label_shares.tolist()),
         members=purse.members,
         rows=round(rows + start.rows),
         rounds=purse.rounds,
         inference_rounds=descent.rounds,
         warnings=tuple(warnings),
+        prior_use=prior_use,
         release=descent.release,
     )
+
+
+def _bound_again(prior: Prior | None, schema: Schema, encoder: Encoder) -> Transfer:
+    """Earlier evidence is about these very features, so a prior that changes them has to wait."""
+    plain = encoder.with_features(f for f in encoder.features() if f.form is not Form.SCORE)
+    transfer = bind(prior, schema, plain)
+    is_same = transfer.encoder.fingerprint == encoder.fingerprint
+    return transfer if is_same else Transfer(encoder, None, None)
 
 
 def _base_rates(census: PrivateCensus, blocks: int) -> Floats:

@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from smallpool_server.training.run import Program
 from smallpool_shared.privacy.noisy_query import NoisyQuery, Price
-from smallpool_shared.sums.query import Parts
+from smallpool_shared.sums.query import Parts, expect
 
 _CRUMBS = 1e-3
 
@@ -23,6 +25,7 @@ class Purse:
     def __init__(self, epsilon: float) -> None:
         self._epsilon = epsilon
         self.left = 1.0
+        self.most_rows = 2.0**36
         self.members = 0
         self.rounds = 0
 
@@ -46,5 +49,8 @@ class Purse:
         self.left *= kept**total.attempts
         self.members, self.rounds = total.members, total.round
         noise = query.noise_scale() / 2**query.bits * math.sqrt(total["noise"][0])
+        # A row adds a vector of length 1 at most.
+        length = np.linalg.norm(query.flatten(total.parts)[:-1])
+        expect(length < self.most_rows + noise * (math.sqrt(query.size()) + 10), "size")
         parts = {name: values / weight for name, values in total.parts.items()}
         return NoisyTotal(parts, noise / weight)
