@@ -1,11 +1,13 @@
 """A trained network: the published model and every business's own."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from smallpool.reference.sampled import SampledModel
 from smallpool_client.files.conform import business_names, match_columns, to_rows
@@ -32,6 +34,21 @@ class TrainedNetwork(Record):
     newcomer: LocalModel
     refusals: dict[str, str]
     label_values: tuple[bool | int | float | str, ...]
+
+    @model_serializer(mode="wrap")
+    def _write_trees_once(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields: dict[str, Any] = write(self)
+        for trees in _own_trees(fields):
+            del trees["shared"]
+        return fields
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_trees(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        pooled = PooledModel.model_validate(fields["pooled"])
+        for trees in _own_trees(fields):
+            trees["shared"] = pooled.trees
+        return fields | {"pooled": pooled}
 
     def notes(self) -> list[str]:
         """What a user should know, with businesses that share a note named together."""
@@ -78,6 +95,15 @@ class TrainedNetwork(Record):
         if len(names) == len(self.businesses):
             return "Every business"
         return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _own_trees(fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """In a dumped network, each model's `OwnTrees`. All hold the pooled model's forest."""
+    businesses = fields["businesses"]
+    for model in [fields["newcomer"], *(businesses.values() if type(businesses) is dict else ())]:
+        match model:
+            case {"predictor": {"trees": dict(trees)}}:
+                yield trees
 
 
 def positions_by_business(names: pd.Series) -> dict[str, NDArray[np.intp]]:
