@@ -20,7 +20,7 @@ _MOST_ROUNDS = 125
 _ROUNDS_AFTER = 3  # to weigh and to calibrate
 # Rounds that each lane goes on past its lowest held-out loss. Those trees are kept: averaging over
 # folds and lanes takes out the noise that made one fold's loss rise.
-_PATIENCE = np.array([16, 10])
+_PATIENCE = np.array([22, 10])
 # Small steps suit weak patterns, which end early; one that still gains later can take larger ones.
 _FIRST_RATE, _LAST_RATE = 0.08, 0.32
 _PENALTY = 8.0  # on a leaf, in rows at their greatest curvature
