@@ -91,7 +91,8 @@ def _read_parquet(data: bytes, origin: Origin) -> pd.DataFrame:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         check_size(origin.name, file.metadata.num_rows, file.metadata.num_columns)
         columns = file.read()
-    except (pa.ArrowException, OSError):
+        columns.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError):
         raise SmallpoolError(f"{origin.name} is damaged or incomplete. Copy it again.") from None
     columns = columns.drop_columns([n for n in columns.column_names if n.startswith("__index_")])
     columns = columns.rename_columns(name_columns(columns.column_names))

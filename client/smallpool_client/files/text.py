@@ -37,6 +37,8 @@ def text_of(value: object) -> str:
         return ""
     elif isinstance(value, float | np.floating):
         text = str(value) if value == value else ""
+    elif isinstance(value, dt.timedelta):
+        text = str(value / dt.timedelta(days=1))
     elif isinstance(value, dt.datetime):
         return str(value).removesuffix(" 00:00:00")
     else:

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 from dataclasses import replace
 
 import pandas as pd
@@ -22,6 +23,7 @@ from smallpool_client.files.totals import is_value
 from smallpool_shared.errors import SmallpoolError
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _MAX_CELLS = 100_000_000
 _CLEARLY_LARGER = 5
 
@@ -31,7 +33,9 @@ def read_workbook(data: bytes, sheet: str | None, origin: Origin) -> pd.DataFram
         _check_unpacked_size(data, origin.name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         chosen = _choose_sheet(book, sheet, origin.name)
-    except (CalamineError, zipfile.BadZipFile):
+    except SmallpoolError:
+        raise
+    except _DAMAGE:
         raise SmallpoolError(
             f"{origin.name} cannot be opened as a workbook: it is damaged, has a password, or is "
             "another kind of file. Save it again as .xlsx or .csv, without a password."
@@ -71,6 +75,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None, name: str) -> Cala
     sheets = [_load(book, title) for title in visible or book.sheet_names]
     sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
     tables = [(sheet, header) for sheet in sheets if (header := _header_of_data(sheet))]
+    if not sheets:
+        raise SmallpoolError(f"{name} has no sheets. Save it again as .xlsx or .csv.")
     if not tables:
         return sheets[0]
     largest, names = tables[0]

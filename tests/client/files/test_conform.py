@@ -54,6 +54,11 @@ def test_a_real_number_among_text_takes_no_decimal_mark():
     assert read_cells("number", cells) == [1.234, 2.345, 1.5, 1234]
 
 
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_a_duration_is_a_number_of_days(repeats):
+    assert read_cells("number", [pd.Timedelta(hours=36)] * repeats) == [1.5] * repeats
+
+
 def test_a_column_in_percent_keeps_its_scale():
     assert read_cells("number", ["7%", "20"], unit="%") == [7, 20]
 

@@ -180,6 +180,13 @@ def test_parquet_keeps_types_and_long_identifiers(tmp_path):
     assert read_table(save(tmp_path, data))["account"][0] == 2**60 + 1
 
 
+def test_damaged_parquet_is_named(tmp_path):
+    data = pd.DataFrame({"plan": ["gold"]}).to_parquet(compression=None)
+    for damaged in (data[:-9], data.replace(b"gold", b"g\xffld")):
+        with pytest.raises(SmallpoolError, match="damaged"):
+            read_table(save(tmp_path, damaged))
+
+
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(SmallpoolError, match="1,001 columns"):
         read_table(save(tmp_path, ",".join(f"c{i}" for i in range(1001)) + "\n"))

@@ -56,6 +56,15 @@ def test_a_cell_merged_downwards_fills_its_rows(tmp_path):
     assert read_table(path)["plan"][3] == "Café"
 
 
+def test_a_damaged_workbook_is_named(tmp_path):
+    path = workbook(tmp_path, Data=CUSTOMERS)
+    data = path.read_bytes()
+    start = data.index(b"xl/worksheets/sheet1.xml") + 30
+    path.write_bytes(data[:start] + b"\xff" * 40 + data[start + 40 :])
+    with pytest.raises(SmallpoolError, match="damaged"):
+        read_table(path)
+
+
 def test_a_far_stray_cell_is_refused_before_loading(tmp_path):
     path = workbook(tmp_path, lambda book: book["Data"].cell(20_000, 16_000, "x"), Data=CUSTOMERS)
     with pytest.raises(SmallpoolError, match="stray cells"):
