@@ -6,9 +6,9 @@ Scales, penalty, number of trees and their weight are all chosen from those rows
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from smallpool.evaluation.held_out import row_losses
@@ -23,26 +23,47 @@ from smallpool_shared.schema.schema import Schema, Target
 from smallpool_shared.sums.folds import folds_of
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
+Mask = NDArray[np.bool_]
+
 FEWEST_FOR_TREES = 500
-_SCALES = (0.03, 0.06, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # of a coefficient's prior
+_SCALES = (0.01, 0.03, 0.06, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # of a coefficient's prior
 _INTERCEPT_SCALE = 2.5
 _MOST_TREES, _TREE_STEP, _INNER_FOLDS = 200, 10, 3
 _TREE_WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
-def baseline(schema: Schema, rows: Rows, new: FloatsWithBlanks, trees: bool, seed: int) -> Floats:
-    """Class probabilities or the forecast for `new`: ridge, blended with `trees` if they help."""
-    encoder = _encoder(schema, rows)
+def baseline(
+    schema: Schema, rows: Rows, new: FloatsWithBlanks, trees: bool, seed: int, time: str | None
+) -> Floats:
+    """
+    Class probabilities or the forecast for `new`: ridge, blended with `trees` if they help. With
+    a `time` column they are tuned on the latest rows, as they will be tested on later ones.
+    """
+    encoder, late = _encoder(schema, rows), _latest(schema, rows, time)
     x, y, x_new = encoder.encode(rows.values), encoder.encode_target(rows.y), encoder.encode(new)
-    unseen, expected = _ridge(likelihood_for(schema.target), x, y, x_new)
+    unseen, expected = _ridge(likelihood_for(schema.target), x, y, x_new, late)
     if trees and len(y) >= FEWEST_FOR_TREES:
         folds = folds_of(rows.keys, seed, _INNER_FOLDS)
-        if all(len(np.unique(y[folds != fold])) > 1 for fold in range(_INNER_FOLDS)):
-            count, weight = _tune_trees(schema.target, x, y, folds, unseen, seed)
+        checks = (
+            [(out, unseen[out]) for out in np.equal.outer(np.unique(folds), folds)]
+            if late is None
+            else [(late, unseen)]
+        )
+        if all(len(np.unique(y[~out])) > 1 for out, _ in checks):
+            count, weight = _tune_trees(schema.target, x, y, checks, seed)
             if weight:
                 *_, boosted = _stages(schema.target, x, y, x_new, count, seed)
                 expected = (1 - weight) * expected + weight * boosted
     return encoder.decode_target(expected)
+
+
+def _latest(schema: Schema, rows: Rows, time: str | None) -> Mask | None:
+    if time is None or not len(rows):
+        return None
+    stamps = rows.values[:, [column.name for column in schema.columns].index(time)]
+    stamps = np.nan_to_num(stamps, nan=-np.inf)
+    late: Mask = stamps > np.quantile(stamps, 0.75, method="lower")
+    return late if late.any() else None
 
 
 def _encoder(schema: Schema, rows: Rows) -> Encoder:
@@ -63,33 +84,37 @@ def _encoder(schema: Schema, rows: Rows) -> Encoder:
     return Encoder.of(chosen, rows.y.mean(), rows.y.std() or ranged.target_scale)
 
 
-def _ridge(likelihood: Likelihood, x: Floats, y: Floats, x_new: Floats) -> tuple[Floats, Floats]:
-    """Predictions for each row left out, and for x_new, at the best leave-one-out penalty."""
+def _ridge(
+    likelihood: Likelihood, x: Floats, y: Floats, x_new: Floats, late: Mask | None
+) -> tuple[Floats, Floats]:
+    """Predictions for the `late` rows, or each row left out, and for x_new, at the best penalty."""
+    early, checked = (slice(None), y) if late is None else (~late, y[late])
     tried, sites = [], None
     for scale in _SCALES:
         root = np.diag(np.append(_INTERCEPT_SCALE, np.full(x.shape[1] - 1, scale)))
         roots = np.tile(root, (likelihood.blocks, 1, 1))
         prior = Coefficients(mean=np.zeros(roots.shape[:2]), root=roots)
-        sites, unseen = fit_sites(likelihood, x, y, prior, sites)
-        tried.append((float(likelihood.loss(y, unseen).sum()), prior, sites, unseen))
-        if len(tried) > 2 and tried[-3][0] < tried[-2][0] < tried[-1][0]:
+        sites, unseen = fit_sites(likelihood, x[early], y[early], prior, sites)
+        if late is not None:
+            unseen = posterior(x[early], prior, sites).scores(x[late])
+        tried.append((float(likelihood.loss(checked, unseen).sum()), prior, unseen))
+        if len(tried) > 3 and tried[-3][0] < tried[-2][0] < tried[-1][0]:
             break
-    _, prior, sites, unseen = min(tried, key=lambda trial: trial[0])
-    scores = posterior(x, prior, sites).scores(x_new)
+    _, prior, unseen = min(tried, key=lambda trial: trial[0])
+    scores = posterior(x, prior, fit_sites(likelihood, x, y, prior).sites).scores(x_new)
     return likelihood.expected(unseen), likelihood.expected(scores)
 
 
 def _tune_trees(
-    target: Target, x: Floats, y: Floats, folds: Any, ridge: Floats, seed: int
+    target: Target, x: Floats, y: Floats, checks: list[tuple[Mask, Floats]], seed: int
 ) -> tuple[int, float]:
+    """How many trees, and their weight. A check is some rows and ridge's predictions for them."""
     losses = np.zeros((_MOST_TREES // _TREE_STEP, len(_TREE_WEIGHTS)))
-    for fold in np.unique(folds):
-        out = folds == fold
-        for stage, boosted in enumerate(
-            _stages(target, x[~out], y[~out], x[out], _MOST_TREES, seed)
-        ):
+    for out, ridge in checks:
+        stages = _stages(target, x[~out], y[~out], x[out], _MOST_TREES, seed)
+        for stage, boosted in enumerate(stages):
             losses[stage] += [
-                row_losses(target, y[out], (1 - weight) * ridge[out] + weight * boosted).sum()
+                row_losses(target, y[out], (1 - weight) * ridge + weight * boosted).sum()
                 for weight in _TREE_WEIGHTS
             ]
     stage, weight = divmod(int(losses.argmin()), len(_TREE_WEIGHTS))

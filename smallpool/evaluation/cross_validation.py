@@ -34,7 +34,7 @@ def cross_validate(
                 f"Training fails once rows are held out. {error} {remedy} out fewer."
             ) from None
         with one_thread():
-            pieces += _score(job, models, known, new, fold)
+            pieces += _score(job, models, known, new, fold, splits.time)
     held = HeldOut.of(job.schema.target, job.settings.alpha, list(splits.rows), pieces)
     return replace(held, folds=splits.folds, time=splits.time)
 
@@ -45,16 +45,17 @@ def _score(
     known: dict[str, Rows],
     new: dict[str, Rows],
     fold: int,
+    time: str | None,
 ) -> list[Piece]:
     # The rivals get trees when the network does.
     trees, seed = job.settings.model == "auto", job.settings.seed
-    pooled = baseline(job.schema, _heap(known), _heap(new).values, trees, seed)
+    pooled = baseline(job.schema, _heap(known), _heap(new).values, trees, seed, time)
     shares = np.split(pooled, np.cumsum([len(rows) for rows in new.values()]))
     pieces = []
     for index, (name, rows) in enumerate(new.items()):
         if len(rows):
             forecast = models[name].forecast(rows)
-            alone = baseline(job.schema, known[name], rows.values, trees, seed)
+            alone = baseline(job.schema, known[name], rows.values, trees, seed, time)
             expected = {NETWORK: forecast.expected, ALONE: alone, POOLED: shares[index]}
             pieces.append(Piece(index, fold, rows.y, expected, forecast))
     return pieces

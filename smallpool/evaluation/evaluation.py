@@ -68,7 +68,7 @@ class Evaluation:
         ]
         return "\n".join(
             [
-                headline(gain(held)),
+                headline(gain(held), self.gains),
                 f"Tested '{held.target.name}' on {len(held.y):,} held-out rows of "
                 f"{len(held.names):,} businesses, in {held.folds} {kind}. "
                 f"Coverage aims at {100 - 100 * held.alpha:g}%.",

@@ -53,15 +53,18 @@ def gains_by_business(held: HeldOut) -> dict[str, Gain]:
     }
 
 
-def headline(overall: Gain) -> str:
+def headline(overall: Gain, each: dict[str, Gain]) -> str:
     change = f"{abs(overall.share):.0%}" if abs(overall.share) >= 0.01 else "under 1%"
+    # Even if none lost, luck would put this many on the wrong side.
+    has_losers = tally(each).get(Answer.NO, 0) > (1 - _CLEAR) * len(each)
+    worth_it = "worth it, though not for everyone" if has_losers else "worth it"
     return {
-        Answer.YES: f"Joining is worth it: {change} less error than going alone.",
-        Answer.PROBABLY: f"Joining is probably worth it: {change} less error than going alone.",
-        Answer.UNCLEAR: "Joining makes no clear difference on this data.",
+        Answer.YES: f"Joining is {worth_it}: {change} less error than going alone.",
+        Answer.PROBABLY: f"Joining is probably {worth_it}: {change} less error than going alone.",
+        Answer.UNCLEAR: "Joining makes no clear difference overall.",
         Answer.PROBABLY_NOT: f"Joining is probably not worth it: {change} more error than alone.",
         Answer.NO: f"Joining is not worth it here: {change} more error than going alone.",
-        Answer.TOO_FEW: "There are too few rows to tell whether joining is worth it.",
+        Answer.TOO_FEW: "There is too little data to tell whether joining is worth it.",
     }[overall.answer]
 
 

@@ -71,15 +71,7 @@ def sample(problem: Problem, sampling: Sampling, seed: int, progress: Report = s
         )
     progress("Compiling the sampler", 0, None)
     compiled = _compiled(problem.task, problem.businesses, problem.blocks, width)
-    data = {
-        "x": problem.x.ravel(),
-        "places": (problem.business[:, None] * width + np.arange(width)).ravel(),
-        "starts": np.arange(len(problem.y) + 1) * width,
-        "y": problem.y,
-        "owner": problem.business,
-        "prior_mean": problem.prior.mean,
-        "prior_sd": np.sqrt(problem.prior.variance),
-    }
+    data = _data(problem)
     compiled = compiled.with_data(**{name: data[name] for name in compiled.shared_data})
     for acceptance in sorted({sampling.acceptance, max(sampling.acceptance, _RETRY_ACCEPTANCE)}):
         progress(f"Sampling {sampling.chains} chains at acceptance {acceptance}", 0, None)
@@ -127,6 +119,22 @@ def leave_one_out_weights(log_likelihood: Floats) -> tuple[Floats, Floats]:
     return np.exp(log_weights), pareto_k
 
 
+def _data(problem: Problem) -> dict[str, Floats | Integers]:
+    """The design as a CSR matrix with K n rows, block by block. Classes are 0 or 1 in each."""
+    (rows, width), blocks = problem.x.shape, np.arange(problem.blocks)
+    first_column = np.add.outer(blocks, problem.business * problem.blocks) * width
+    y = np.equal.outer(blocks, problem.y) if problem.task == "multiclass" else problem.y
+    return {
+        "x": np.tile(problem.x.ravel(), problem.blocks),
+        "places": np.add.outer(first_column, np.arange(width)).ravel(),
+        "starts": np.arange(problem.blocks * rows + 1) * width,
+        "y": y.ravel().astype(float),
+        "owner": problem.business,
+        "prior_mean": problem.prior.mean,
+        "prior_sd": np.sqrt(problem.prior.variance),
+    }
+
+
 @lru_cache(maxsize=2)
 def _compiled(task: Task, businesses: int, blocks: int, width: int) -> Any:
     """Compiling takes seconds, so the rows are left open for the next fold to fill in."""
@@ -145,20 +153,20 @@ def _compiled(task: Task, businesses: int, blocks: int, width: int) -> Any:
         sigma = pm.HalfNormal("sigma", SIGMA_SCALE)
         z = pm.Normal("z", shape=(businesses, blocks, width))
         beta = pm.Deterministic("beta", mu + sigma * z, dims=tuple(sizes))
-        # One sparse product, with each business's rows in columns of its own, is the fastest form.
-        design = sparse.CSR(
-            x, places, starts, pm.math.stack([y.size, businesses * width]).astype("int32")
-        )
-        f = sparse.structured_dot(design, beta.transpose(0, 2, 1).reshape((-1, blocks)))
+        # Numba is fastest on one sparse product with a vector, so each business and block gets
+        # columns of its own.
+        shape = pm.math.stack([starts.size - 1, businesses * blocks * width]).astype("int32")
+        design = sparse.CSR(x, places, starts, shape)
+        f = sparse.structured_dot(design, beta.reshape((-1, 1)))[:, 0]
         if task == "binary":
-            log_likelihood = y * f[:, 0] - pm.math.log1pexp(f[:, 0])
+            log_likelihood = (y * f - pm.math.log1pexp(f)).sum()
         elif task == "multiclass":
-            log_likelihood = pm.math.eq(y[:, None], np.arange(blocks)) * pm.math.log_softmax(f, -1)
+            log_likelihood = (y * f).sum() - pm.math.logsumexp(f.reshape((blocks, -1)), 0).sum()
         else:
             log_noise = pm.Normal("log_noise", LOG_NOISE_MEAN, LOG_NOISE_SD, dims="business")
-            squares = (y - f[:, 0]) ** 2 * pm.math.exp(-log_noise)[owner]
-            log_likelihood = -(squares + log_noise[owner]) / 2
-        pm.Potential("outcome", log_likelihood.sum())
+            squares = (y - f) ** 2 * pm.math.exp(-log_noise)[owner]
+            log_likelihood = -(squares + log_noise[owner]).sum() / 2
+        pm.Potential("outcome", log_likelihood)
     kept = ["mu", "sigma", "beta", *(["log_noise"] if task == "regression" else [])]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")  # Numba has its own

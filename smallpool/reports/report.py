@@ -80,7 +80,7 @@ def _answer(held: HeldOut) -> dict[str, Any]:
     businesses.sort(key=lambda own: -np.nan_to_num(own["gain"].share, nan=-np.inf))  # type: ignore[attr-defined]
     is_many = len(each) > _MOST_LISTED
     return {
-        "headline": headline(overall),
+        "headline": headline(overall, each),
         "overall": overall,
         "over_pooled": gain(held, POOLED) if POOLED in held.expected else None,
         "tally": tally(each),
