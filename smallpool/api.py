@@ -153,7 +153,7 @@ class SmallMLModel:
         job = Job(
             schema,
             self.settings,
-            self._prior_for(schema, target, business, public),
+            self._prior_for(schema, rows, str(business), public),
             split_by_business(rows, names),
             lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
         )
@@ -224,7 +224,7 @@ class SmallMLModel:
     def _prior_for(
         self,
         schema: Schema,
-        target: str,
+        rows: Rows,
         business: str,
         public: pd.DataFrame | Sequence[pd.DataFrame] | None,
     ) -> Prior | None:
@@ -234,10 +234,10 @@ class SmallMLModel:
             )
         if self.prior is not None:
             raise SmallpoolError("Give either a prior or public tables, not both.")
-        from smallpool.priors.build import build_prior_for
+        from smallpool.priors.for_network import build_prior_for
 
         tables = [_frame(one) for one in (public if isinstance(public, list | tuple) else [public])]
-        return build_prior_for(schema, tables, target, business, self.settings.seed, self.progress)
+        return build_prior_for(schema, rows, tables, business, self.settings.seed, self.progress)
 
     def _schema_for(self, table: pd.DataFrame, target: str, business: str) -> Schema:
         if self.schema is None:

@@ -48,18 +48,20 @@ def build(
     from smallpool.priors.mapping import PriorMapping, read_mapping
     from smallpool.priors.sources import read_sources
     from smallpool.progress import progress_bar
+    from smallpool_client.files.atomic import refuse_to_overwrite
+    from smallpool_client.files.origin import origin_of
     from smallpool_client.files.reader import read_table
-    from smallpool_shared.errors import SmallpoolError
 
-    if out.is_dir() or out.resolve() in [path.resolve() for path in (*public, mapping) if path]:
-        raise SmallpoolError(f"{out} is a folder or one of the inputs. Choose another --out.")
+    for path in filter(None, (*public, mapping)):
+        refuse_to_overwrite(out, path)
     rules = read_mapping(mapping) if mapping else PriorMapping()
     read = partial(
         read_table, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order
     )
     with progress_bar() as progress:
+        tables = read_sources(public, rules, read)
         prior = build_prior(
-            read_sources(public, rules, read),
+            tables,
             target,
             mapping=rules,
             task=task,
@@ -69,7 +71,8 @@ def build(
             progress=progress,
         )
     save_prior(prior, out)
-    typer.echo("\n".join([*describe(prior), f"Wrote {out}."]))
+    notes = [f"Note: {note}" for table in tables.values() for note in origin_of(table).notes]
+    typer.echo("\n".join([*describe(prior), *notes, f"Wrote {out}."]))
 
 
 @app.command()

@@ -19,10 +19,11 @@ from smallpool_shared.trees.forest import MAX_DEPTH
 from smallpool_shared.wire.records import Floats
 
 try:
-    from catboost import CatBoost, Pool
+    from catboost import CatBoost, CatBoostError, Pool
 except ImportError:
     raise MissingExtra("Building a prior", "prior") from None
 
+Model = Any  # a fitted CatBoost, which has no type stubs
 Which = NDArray[np.bool_] | NDArray[np.intp]
 
 LEARNING_RATE = 0.03
@@ -74,9 +75,10 @@ class Booster:
         """(n,): the mean outcome of each row's source among the `fitted` rows, as a score."""
         source, y = self._data.source[fitted], self._data.y[fitted]
         count, total = (np.bincount(source, w, len(self._data.names)) for w in (None, y))
+        levels: Floats = total / np.maximum(count, 1)
         if self._data.target.labels:
-            return np.log((total + 0.5) / (count - total + 0.5))[self._data.source]
-        return (total / np.maximum(count, 1))[self._data.source]
+            levels = np.log((total + 0.5) / (count - total + 0.5))
+        return levels[self._data.source]
 
     def fit(
         self,
@@ -86,7 +88,7 @@ class Booster:
         stop_on: Which | None = None,
         trees: int = MAX_TREES,
         rate: float = LEARNING_RATE,
-    ) -> CatBoost:
+    ) -> Model:
         """`report` is told the number of trees so far."""
         x, y, offsets = self._x, self._data.y, self.offsets(rows)
         model = CatBoost(
@@ -103,27 +105,33 @@ class Booster:
             None if part is None else Pool(x[part], y[part], baseline=offsets[part])
             for part in (rows, stop_on)
         ]
-        model.fit(
-            pools[0],
-            eval_set=pools[1],
-            early_stopping_rounds=None if stop_on is None else _PATIENCE,
-            callbacks=[_Counter(report)],
-        )
+        try:
+            model.fit(
+                pools[0],
+                eval_set=pools[1],
+                early_stopping_rounds=None if stop_on is None else _PATIENCE,
+                callbacks=[_Counter(report)],
+            )
+        except CatBoostError as error:
+            raise SmallpoolError(
+                "No trees can be grown on the public rows. Check that the target and some columns "
+                f"vary in more than a few rows. CatBoost says: {str(error).rpartition(': ')[2]}"
+            ) from None
         return model
 
-    def scores(self, model: CatBoost, rows: Which) -> Floats:
+    def scores(self, model: Model, rows: Which) -> Floats:
         """CatBoost's own, without the offsets."""
         scores: Floats = model.predict(self._x[rows], "RawFormulaVal", thread_count=_THREADS)
         return scores
 
-    def shap_values(self, model: CatBoost, rows: Which) -> Floats:
+    def shap_values(self, model: Model, rows: Which) -> Floats:
         """(rows, columns): a category's inputs are added up."""
         pool = Pool(self._x[rows])
         by_input = model.get_feature_importance(pool, type="ShapValues", thread_count=_THREADS)
         values: Floats = by_input[:, :-1] @ np.equal.outer(self.column, np.unique(self.column))
         return values
 
-    def export(self, model: CatBoost) -> BaseTrees:
+    def export(self, model: Model) -> BaseTrees:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "trees.json"
             model.save_model(str(path), format="json")

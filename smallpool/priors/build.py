@@ -8,13 +8,12 @@ from smallpool.priors.boosting import Booster
 from smallpool.priors.effects import with_effects
 from smallpool.priors.harmonise import harmonise
 from smallpool.priors.held_out import beats_chance, figures, split_rows
-from smallpool.priors.mapping import PriorMapping, SourceMapping
+from smallpool.priors.mapping import PriorMapping
 from smallpool.progress import Report, silent
-from smallpool_client.files.matching import match_names
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.base_trees import MAX_TREES
 from smallpool_shared.model.prior import MAX_INFLATION, Prior, Source
-from smallpool_shared.schema.schema import Schema, Task
+from smallpool_shared.schema.schema import Task
 
 
 def build_prior(
@@ -37,7 +36,7 @@ def build_prior(
             f"The inflation lies from 0 to {MAX_INFLATION:,}, and the seed from 0 to {2**32 - 1:,}."
         )
     if not isinstance(tables, Mapping):
-        tables = _numbered(tables)
+        tables = numbered(tables)
     mapping = mapping or PriorMapping()
     progress("Harmonising the public tables", 0, None)
     data = harmonise(tables, target, task, mapping)
@@ -54,51 +53,21 @@ def build_prior(
         sources.append(
             Source(name=name, rows=rows, credit=mapping.source(name).credit, held_out=held_out)
         )
-    trees, base = min(round(trial.tree_count_ / split.fit.mean()), MAX_TREES), None
-    if base_model:
-        final = booster.fit(
-            data.source >= 0, lambda done: progress("Fitting to all rows", done, trees), trees=trees
-        )
-        base = booster.export(final)
+    trees = min(round(trial.tree_count_ / split.fit.mean()), MAX_TREES)
+    final = booster.fit(
+        data.source >= 0, lambda done: progress("Fitting to all rows", done, trees), trees=trees
+    )
     return Prior(
         purpose=data.purpose,
         target=data.target,
         inflation=inflation,
-        has_signal=beats_chance(data, split.test, moves),
+        has_signal=beats_chance(data, split, moves),
         held_out=figures(y, scores, is_binary),
         sources=tuple(sources),
-        columns=with_effects(data, booster, trees, seed, progress),
-        base=base,
+        columns=with_effects(data, booster, final, seed, progress),
+        base=booster.export(final) if base_model else None,
     )
 
 
-def build_prior_for(
-    schema: Schema,
-    tables: Sequence[pd.DataFrame],
-    target: str,
-    business: str,
-    seed: int,
-    progress: Report,
-) -> Prior:
-    """From tables that name the outcome as the network does. A business column is left out."""
-    outcome = schema.target
-    if outcome.task == "multiclass":
-        raise SmallpoolError(
-            f"'{outcome.name}' has {len(outcome.labels)} classes, but a prior is for a binary or "
-            "regression target. Train without public tables."
-        )
-    named, sources = _numbered(tables), {}
-    wanted = {str(target): (outcome.name, *outcome.aliases), str(business): ()}
-    for name, table in named.items():
-        found = match_names(table, wanted, {})
-        drop = (str(business),) if str(business) in found else ()
-        sources[name] = SourceMapping(target=str(found.get(str(target), target)), drop=drop)
-    aliases = {column.name: column.aliases for column in schema.columns}
-    mapping = PriorMapping(aliases=aliases, sources=sources)
-    return build_prior(
-        named, None, mapping=mapping, task=outcome.task, seed=seed, progress=progress
-    )
-
-
-def _numbered(tables: Sequence[pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def numbered(tables: Sequence[pd.DataFrame]) -> dict[str, pd.DataFrame]:
     return {f"public table {k}": table for k, table in enumerate(tables, 1)}

@@ -1,5 +1,6 @@
 """A prior in words, for the terminal."""
 
+from smallpool_client.files.origin import quote
 from smallpool_shared.model.prior import Prior, PriorColumn
 
 _COLUMNS_SHOWN = 10
@@ -17,9 +18,10 @@ _FIGURES = {
 
 def describe(prior: Prior) -> list[str]:
     target = prior.target
-    outcome = f"'{target.name}'" + (f" being '{target.labels[1]}'" if target.labels else "")
+    outcome = quote(target.name) + (f" being {quote(target.labels[1])}" if target.labels else "")
     base = f"a base model of {len(prior.base)} trees" if prior.base else "no base model"
-    lines = [f"A prior for {outcome}, with {len(prior.columns)} columns and {base}."]
+    kind = "prior" if prior.purpose == "other" else f"{prior.purpose} prior"
+    lines = [f"A {kind} for {outcome}, with {len(prior.columns)} columns and {base}."]
     if prior.held_out:
         lines.append(f"On held-out public rows: {_figures(prior.held_out)}.")
     for source in prior.sources:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from smallpool.priors.boosting import LEARNING_RATE, Booster
+from smallpool.priors.boosting import LEARNING_RATE, Booster, Model
 from smallpool.priors.harmonise import Harmonised
 from smallpool.progress import Report
 from smallpool_shared.model.prior import PriorColumn
@@ -18,29 +18,34 @@ _DIGITS = 6
 
 
 def with_effects(
-    data: Harmonised, booster: Booster, trees: int, seed: int, progress: Report
+    data: Harmonised, booster: Booster, base: Model, seed: int, progress: Report
 ) -> tuple[PriorColumn, ...]:
     """
-    Each source gets a model of its own: one model for all would give them all the same effects.
-    Where no two sources share a column, random halves of the rows take their place.
+    Each source gets a model of its own: the base model would give them all the same effects. Where
+    no two sources share a column, the means are the base model's, and the variances come from
+    models of random halves of the rows.
     """
     rng = np.random.default_rng(seed)
-    groups = [np.flatnonzero(data.source == k) for k in range(len(data.names))]
-    holders = sum(~np.isnan(data.values[rows]).all(axis=0) for rows in groups)
-    if np.max(holders) < 2:
-        groups = [half for _ in range(_HALVINGS) for half in _halves(data, rng)]
-    effects, importances = [], []
-    for done, rows in enumerate(groups):
-        progress("Measuring each column's effect", done, len(groups))
-        count = max(trees // _HASTE, _FEWEST_TREES)
-        model = booster.fit(rows, lambda _: None, trees=count, rate=LEARNING_RATE * _HASTE)
+
+    def measure(model: Model, rows: NDArray[np.intp]) -> tuple[list[float], FloatsWithBlanks]:
         sample = rng.permutation(rows)[:_ROWS_EXPLAINED]
         shap, values = booster.shap_values(model, sample), data.values[sample]
         inputs = zip(booster.column, booster.code, strict=True)
-        effects.append([_effect(values[:, k], shap[:, k], code) for k, code in inputs])
-        importances.append(np.where(np.isnan(values).all(axis=0), np.nan, abs(shap).mean(axis=0)))
-    mean, variance = _mean_and_variance(np.array(effects))
-    importance = np.ma.masked_invalid(importances).mean(axis=0).filled(0)
+        effects = [_effect(values[:, k], shap[:, k], code) for k, code in inputs]
+        return effects, np.where(np.isnan(values).all(axis=0), np.nan, abs(shap).mean(axis=0))
+
+    groups = [np.flatnonzero(data.source == k) for k in range(len(data.names))]
+    is_shared = np.max(sum(~np.isnan(data.values[rows]).all(axis=0) for rows in groups)) > 1
+    replicas = groups if is_shared else [h for _ in range(_HALVINGS) for h in _halves(data, rng)]
+    trees, found = max(base.tree_count_ // _HASTE, _FEWEST_TREES), []
+    for done, rows in enumerate(replicas):
+        progress("Measuring each column's effect", done, len(replicas))
+        model = booster.fit(rows, lambda _: None, trees=trees, rate=LEARNING_RATE * _HASTE)
+        found.append(measure(model, rows))
+    variance = _variance(np.array([effects for effects, _ in found]))
+    if not is_shared:
+        found = [measure(base, rows) for rows in groups]
+    mean, importance = (_mean(np.array(part)) for part in zip(*found, strict=True))
     return tuple(
         PriorColumn.model_validate(
             dict(column)
@@ -77,13 +82,17 @@ def _effect(values: FloatsWithBlanks, shap: Floats, code: int) -> float:
     return float(np.cov(x, shap, ddof=0)[0, 1] / x.var())
 
 
-def _mean_and_variance(effects: FloatsWithBlanks) -> tuple[Floats, Floats]:
+def _mean(by_group: FloatsWithBlanks) -> Floats:
+    mean: Floats = np.nansum(by_group, axis=0) / np.maximum((~np.isnan(by_group)).sum(axis=0), 1)
+    return mean
+
+
+def _variance(effects: FloatsWithBlanks) -> Floats:
     """
-    Over the groups (rows of `effects`). Two or three sources say little about a spread, and one
+    Between the groups (rows of `effects`). Two or three sources say little about a spread, and one
     says nothing, so the variance of the average effect counts as one more observation.
     """
-    count = (~np.isnan(effects)).sum(axis=0)
-    mean = np.nansum(effects, axis=0) / np.maximum(count, 1)
-    squares, freedom = np.nansum((effects - mean) ** 2, axis=0), np.maximum(count - 1, 0)
-    usual = squares.sum() / max(freedom.sum(), 1)
-    return mean, (squares + usual) / (freedom + 1)
+    freedom = np.maximum((~np.isnan(effects)).sum(axis=0) - 1, 0)
+    squares = np.nansum((effects - _mean(effects)) ** 2, axis=0)
+    variance: Floats = (squares + squares.sum() / max(freedom.sum(), 1)) / (freedom + 1)
+    return variance

@@ -20,6 +20,7 @@ class Split(NamedTuple):
     fit: NDArray[np.bool_]
     stop: NDArray[np.bool_]
     test: NDArray[np.bool_]
+    distinct_tests: int  # copies of a row count once
 
 
 def split_rows(data: Harmonised, seed: int) -> Split:
@@ -28,7 +29,7 @@ def split_rows(data: Harmonised, seed: int) -> Split:
     are so few that most rows have twins by chance.
     """
     outcome = data.y if data.target.labels else np.zeros(len(data.y))
-    keys = keys_from_values(np.column_stack([data.y, data.values]))
+    keys = keys_from_values(data.values)
     _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
     strata = (2 * data.source + outcome).astype(np.intp)
     distinct = np.bincount(strata[firsts], minlength=strata.max() + 1)[strata]
@@ -37,7 +38,7 @@ def split_rows(data: Harmonised, seed: int) -> Split:
     order = np.lexsort((np.random.default_rng(seed).random(len(firsts)), strata[firsts]))
     role = np.empty(len(firsts), dtype=np.intp)
     role[order] = np.resize(_TENTHS, len(firsts))
-    return Split(*(role[group] == k for k in range(3)))
+    return Split(role[group] == 0, role[group] == 1, role[group] == 2, int((role == 2).sum()))
 
 
 def figures(y: Floats, scores: Floats, is_binary: bool) -> dict[str, float]:
@@ -60,10 +61,9 @@ def figures(y: Floats, scores: Floats, is_binary: bool) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in found.items()}
 
 
-def beats_chance(data: Harmonised, test: NDArray[np.bool_], scores: Floats) -> bool:
-    """Whether scores and outcomes clearly rise together within sources, on the `test` rows."""
-    source = data.source[test]
-    y, scores = (
-        v - (np.bincount(source, v) / np.bincount(source))[source] for v in (data.y[test], scores)
-    )
-    return bool(y @ scores > _CLEAR * np.sqrt(len(y)) * y.std() * scores.std() > 0)
+def beats_chance(data: Harmonised, split: Split, scores: Floats) -> bool:
+    """Whether scores and outcomes clearly rise together within sources, on the test rows."""
+    source, y = data.source[split.test], data.y[split.test]
+    y, scores = (v - (np.bincount(source, v) / np.bincount(source))[source] for v in (y, scores))
+    by_chance = y.std() * scores.std() / np.sqrt(split.distinct_tests)
+    return bool((y * scores).mean() > _CLEAR * by_chance > 0)

@@ -71,7 +71,7 @@ def prepare(
     target = find_column(table, target, "target")
     table = table.drop(columns=[find_column(table, own, "dropped") for own in spec.drop])
     names = _prior_names(name, table.drop(columns=target), mapping)
-    table = table[[*names, target]]
+    table = table[[*sorted(names, key=lambda own: squash(names[own])), target]]
     schema = draft_schema(table, target, task=task, min_rows=_SMALLEST_CATEGORY)
     rows = to_rows(table, schema).labelled()
     _check_outcomes(name, schema.target, rows.y)

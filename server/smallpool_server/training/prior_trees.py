@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from smallpool_server.training.prior_matching import Link
-from smallpool_shared.model.base_trees import BaseTrees
+from smallpool_shared.model.base_trees import LARGEST_LEAF, BaseTrees
 from smallpool_shared.model.prior import PriorColumn
 from smallpool_shared.trees.cuts import Cuts
 from smallpool_shared.wire.records import Floats
@@ -34,7 +34,7 @@ def bound_trees(
     return BaseTrees(
         cuts=Cuts(column=column, low=low, high=high, blank=cuts.blank, period=cuts.period),
         questions=base.questions,
-        values=sign * leaves[:, :, None],
+        values=sign * leaves.clip(-LARGEST_LEAF, LARGEST_LEAF)[:, :, None],
         cover=cover,
     )
 
@@ -50,7 +50,7 @@ def _without_absent(
     cuts = base.cuts
     is_absent = ~np.isin(cuts.column, list(links))
     is_blank = np.array([not column.in_every_source for column in columns])[cuts.column]
-    leaves, cover = base.values[:, :, 0], base.cover + _EMPTY_COVER
+    leaves, cover = base.values[:, :, 0], np.maximum(base.cover, _EMPTY_COVER)
     numbers = np.arange(leaves.shape[1])
     for level, asked in enumerate(base.questions.T[:, :, None]):
         twin, answer = numbers ^ (1 << level), (numbers >> level) & 1

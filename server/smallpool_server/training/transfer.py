@@ -97,4 +97,5 @@ def _contrast(theirs: PriorColumn, link: Link, schema: Schema, code: int) -> Flo
     """A category's feature takes its own effect. A yes/no has one feature: yes less no."""
     own = np.array([link.codes.get(k, -1) for k in range(len(theirs.categories))])
     is_boolean = schema.columns[link.column].type == "boolean"
-    return 1.0 * (own == code) - is_boolean * (own == 0)
+    weights: Floats = 1.0 * (own == code) - is_boolean * (own == 0)
+    return weights

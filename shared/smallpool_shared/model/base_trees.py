@@ -9,7 +9,7 @@ from smallpool_shared.trees.forest import Forest
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 MAX_TREES = 1000
-_LARGEST_LEAF = 1e4
+LARGEST_LEAF = 1e4
 _LARGEST_COVER = 1e12
 _ROWS_AT_ONCE = 1024
 
@@ -24,7 +24,7 @@ class BaseTrees(Forest):
         if not 0 < len(self) <= MAX_TREES or self.values.shape[2] != 1:
             raise ValueError(f"a base model has 1 to {MAX_TREES} trees, with one score each")
         if (
-            np.abs(self.values).max() > _LARGEST_LEAF
+            np.abs(self.values).max() > LARGEST_LEAF
             or not 0 <= self.cover.min() <= self.cover.max() <= _LARGEST_COVER
             or self.cuts.period.any()
         ):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Purpose, Target
@@ -11,6 +11,9 @@ from smallpool_shared.wire.records import Record
 MAX_SOURCES = 50
 MAX_INFLATION = 1_000_000
 _LARGEST_EFFECT = 1e3
+
+# A prior may be a stranger's, and its names are shown on terminals.
+Text = Annotated[str, AfterValidator(lambda s: "".join(c if c.isprintable() else " " for c in s))]
 
 
 class Scaling(Record):
@@ -28,9 +31,9 @@ class PriorColumn(Record):
     the mean absolute SHAP value.
     """
 
-    name: str = Field(min_length=1)
+    name: Text = Field(min_length=1)
     aliases: tuple[str, ...] = Field((), max_length=200)
-    categories: tuple[str, ...] = Field((), max_length=MAX_CATEGORIES)
+    categories: tuple[Text, ...] = Field((), max_length=MAX_CATEGORIES)
     scalings: tuple[Scaling, ...] = Field((), max_length=MAX_SOURCES)
     in_every_source: bool = True
     mean: tuple[Annotated[float, Field(ge=-_LARGEST_EFFECT, le=_LARGEST_EFFECT)], ...]
@@ -46,9 +49,9 @@ class PriorColumn(Record):
 
 
 class Source(Record):
-    name: str
+    name: Text
     rows: int
-    credit: str = ""
+    credit: Text = ""
     held_out: dict[str, float] = Field(default_factory=dict)
 
 
