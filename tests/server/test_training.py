@@ -126,3 +126,11 @@ def test_a_small_network_is_warned():
     assert "has 4 businesses" in notes
     assert "50 rows" in notes
     assert not fit(generated(businesses=10)[0], model="linear").pooled.warnings
+
+
+@pytest.mark.parametrize("kind", ["linear", "auto"])
+def test_a_few_months_give_a_weekly_season_but_no_yearly_one(kind):
+    table, _ = generated("regression", 4, 100)
+    table["day"] = np.tile(pd.date_range("2024-01-01", periods=100), 4)
+    encoder = fit(table, model=kind).pooled.encoder
+    assert encoder.a[encoder.form == Form.WAVE].max() == 7

@@ -20,13 +20,15 @@ def with_calendar(
     features = encoder.features()
     for column, days in distributions.items():
         if schema.columns[column].type == "date":
-            added = [*_season(column, days), *_drift(column, days)]
+            added = _drift(column, days)
+            if any((f.form, f.column, f.a) == (Form.WAVE, column, YEAR) for f in features):
+                added += _season(column)
             if len(features) + len(added) <= most_features:
                 features += added
     return encoder.with_features(features)
 
 
-def _season(column: int, days: Distribution) -> list[Feature]:
+def _season(column: int) -> list[Feature]:
     phases = (0, math.pi / 2)
     return [Feature(Form.WAVE, column, YEAR / k, phase) for k in _HARMONICS for phase in phases]
 

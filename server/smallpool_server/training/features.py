@@ -56,14 +56,19 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
         )
     mean, variance = _mean_and_variance(total["features"])
     features = [Feature(Form.INTERCEPT, -1)]
+    spans = np.zeros(len(schema.columns))  # of a column's values, if they were spread evenly
     for k, feature in enumerate(ranged.features()):
-        if variance[k] > _NO_VARIANCE:
-            scale = 1.0
-            if feature.form is Form.LINEAR:
-                is_date = schema.columns[feature.column].type == "date"
-                scale = max(math.sqrt(variance[k]) * feature.scale, is_date * SHORTEST_TREND)
-            centre = feature.centre + mean[k] * feature.scale
-            features.append(feature._replace(centre=centre, scale=scale))
+        if variance[k] <= _NO_VARIANCE:
+            continue
+        scale = 1.0
+        if feature.form is Form.LINEAR:
+            spread = math.sqrt(variance[k]) * feature.scale
+            spans[feature.column] = math.sqrt(12) * spread
+            scale = max(spread, SHORTEST_TREND * (schema.columns[feature.column].type == "date"))
+        if feature.form is Form.WAVE and feature.a > WEEK and spans[feature.column] < 0.75 * YEAR:
+            continue  # part of a year says nothing about the rest of it
+        centre = feature.centre + mean[k] * feature.scale
+        features.append(feature._replace(centre=centre, scale=scale))
     features = _commonest(features, most_features)
     if labels:
         return Census(Encoder.of(features), total.members, rows, total["labels"])
