@@ -65,15 +65,19 @@ class LocalModel(Record):
 
     def forecast(self, rows: Rows) -> Forecast:
         starts = range(0, max(len(rows), 1), ROWS_AT_ONCE)
-        pieces = [self.predictor.scores(rows.values[k : k + ROWS_AT_ONCE]) for k in starts]
-        return self.from_scores(*pieces)
+        chunks, trees = [rows.values[k : k + ROWS_AT_ONCE] for k in starts], self.predictor.trees
+        doubt = np.concatenate([trees.variance(chunk) for chunk in chunks]) if trees else 0.0
+        return self.from_scores(*map(self.predictor.scores, chunks), tree_variance=doubt)
 
-    def from_scores(self, *pieces: Scores) -> Forecast:
+    def from_scores(self, *pieces: Scores, tree_variance: Floats | float = 0.0) -> Forecast:
+        """Trees are fitted as point scores, so their variance only widens the credible interval."""
         scores = Scores(*map(np.concatenate, zip(*pieces, strict=True)))
         expected = np.concatenate([self.likelihood.expected(piece) for piece in pieces])
         credible = None
         if self.likelihood.blocks == 1:
-            reach = NormalDist().inv_cdf(1 - self.alpha / 2) * np.sqrt(scores.variance)
+            reach = NormalDist().inv_cdf(1 - self.alpha / 2) * np.sqrt(
+                scores.variance + tree_variance
+            )
             credible = scores.mean + reach * _SIDES
         return self.with_margins(scores, expected, credible)
 

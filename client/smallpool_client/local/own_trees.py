@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.trees.blend import SharedTrees, blended
+from smallpool_shared.trees.blend import SharedTrees
+from smallpool_shared.trees.lanes import FOLDS, FRESH
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Record
 
 
@@ -17,15 +17,26 @@ class OwnTrees(Record):
     levels: Floats
     typical: Floats
 
-    def scores(self, values: FloatsWithBlanks, hierarchy: Scores) -> Scores:
-        return blended(self.shared, self.levels, values, hierarchy)
+    def scores(self, values: FloatsWithBlanks, hierarchy: Floats) -> Floats:
+        """The blend (n, K), from the hierarchy's scores."""
+        return self._without_trees(hierarchy) + self.shared.averaged.scores(values)
 
     def parts(
         self, values: FloatsWithBlanks, base: Floats, columns: Floats
     ) -> tuple[Floats, Floats]:
         """The blend's base (K,) and columns (n, columns, K), from the hierarchy's."""
-        fresh, correcting = self.shared.weights
         mean, parts = self.shared.averaged.parts(values)
-        level = fresh * np.mean(self.levels, axis=(0, 1))
-        base = correcting * base + level + mean + self.typical.sum(axis=0)
-        return base, correcting * columns + parts - self.typical
+        base = self._without_trees(base) + mean + self.typical.sum(axis=0)
+        return base, self.shared.weights[1] * columns + parts - self.typical
+
+    def variance(self, values: FloatsWithBlanks) -> Floats:
+        """The jackknife's estimate (n, K): F - 1 times the variance between the folds' scores."""
+        sums = self.shared.by_lane(values)
+        sums[FRESH] += self.levels
+        variance: Floats = (FOLDS - 1) * np.tensordot(self.shared.weights, sums, 1).var(axis=0)
+        return variance
+
+    def _without_trees(self, hierarchy: Floats) -> Floats:
+        fresh, correcting = self.shared.weights
+        scores: Floats = fresh * self.levels.mean(axis=(0, 1)) + correcting * hierarchy
+        return scores

@@ -55,7 +55,7 @@ class Predictor(Record):
         x = self.encoder.encode(values)
         mean, variance = self.coefficients.scores(x)
         if self.trees:
-            mean, variance = self.trees.scores(values, Scores(mean, variance))
+            mean = self.trees.scores(values, mean)
         if self.own_pattern:
             own = self.own_pattern.scores(network_inputs(self.encoder, x))
             mean, variance = mean + own.mean, variance + own.variance

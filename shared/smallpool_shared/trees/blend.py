@@ -73,26 +73,8 @@ class OwnLanes(NamedTuple):
         return cls(rows, levels, sums)
 
     def unseen(self, weights: Weights, hierarchy: Scores) -> Scores:
-        """
-        Scores that a row's own outcome had no part in. Four of the five folds saw it, so it gets
-        the business's usual disagreement between folds in place of its own.
-        """
-        if not len(self.rows.y):
-            return hierarchy
-        by_fold = _by_fold(weights, hierarchy, self.levels, self.sums)
-        disagreement = by_fold.var(axis=0).mean(axis=0)
-        return Scores(self.rows.unseen(by_fold), hierarchy.variance + disagreement)
-
-
-def blended(
-    trees: SharedTrees, levels: Floats, values: FloatsWithBlanks, hierarchy: Scores
-) -> Scores:
-    """New rows' scores. The folds' disagreement adds to the hierarchy's variance."""
-    by_fold = _by_fold(trees.weights, hierarchy, levels, trees.by_lane(values))
-    return Scores(by_fold.mean(axis=0), hierarchy.variance + by_fold.var(axis=0))
-
-
-def _by_fold(weights: Weights, hierarchy: Scores, levels: Floats, sums: Floats) -> Floats:
-    fresh, correcting = sums
-    by_fold: Floats = weights[0] * (levels + fresh) + weights[1] * (hierarchy.mean + correcting)
-    return by_fold
+        """Scores that a row's own outcome had no part in. The variance stays the hierarchy's."""
+        fresh, correcting = self.rows.unseen(self.sums)
+        level = self.levels[self.rows.folds, 0]
+        mean = weights[0] * (level + fresh) + weights[1] * (hierarchy.mean + correcting)
+        return Scores(mean, hierarchy.variance)

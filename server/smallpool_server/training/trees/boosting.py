@@ -40,8 +40,8 @@ def with_trees(model: PooledModel, distributions: dict[int, Distribution]) -> Pr
 
 def _grow(model: PooledModel, plan: Plan) -> Program[SharedTrees]:
     blocks = len(plan.level.mean)
-    nursery = Nursery(_depth(blocks), blocks)
-    sampler = Sampler(plan.cuts, (len(LANES), FOLDS), model.settings.seed)
+    depth, tried = _depth_and_candidates(blocks)
+    nursery, sampler = Nursery(depth, blocks), Sampler(plan.cuts, tried, model.settings.seed)
     penalty = _PENALTY / 4 if model.layout.target.labels else _PENALTY
     grown, history = [], np.full((_MOST_ROUNDS, len(LANES)), np.inf)
     for step, rate in enumerate(np.linspace(_FIRST_RATE, _LAST_RATE, _MOST_ROUNDS)):
@@ -68,6 +68,6 @@ def _level_prior(model: PooledModel) -> LevelPrior:
     return LevelPrior(mean=mean, variance=float(model.population.spread[0]))
 
 
-def _depth(blocks: int) -> int:
-    """A message grows with nodes times classes."""
-    return 6 if blocks <= 2 else 5 if blocks <= 6 else 4
+def _depth_and_candidates(blocks: int) -> tuple[int, int]:
+    """A message grows with nodes times candidates times classes."""
+    return (6, 30) if blocks <= 2 else (5, 20) if blocks <= 6 else (4, 16)

@@ -9,14 +9,14 @@ from smallpool_server.training.features import WEEK, YEAR
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.trees.cuts import Cut, Cuts
+from smallpool_shared.trees.lanes import FOLDS, LANES
 from smallpool_shared.wire.records import Floats, Integers
 
 SMALLEST_LEAF = 10  # rows, over the whole network
 
 _QUANTILES = 32
 _MOST_QUANTILES = 3000  # over all columns
-_TRIED = 20
-_FOCUS = 0.7  # the share of draws that follow past gains
+_FOCUS = 0.6  # the share of draws that follow past gains
 _MEMORY = 0.97
 
 
@@ -61,13 +61,13 @@ class Sampler:
     lately gained. A fold follows only its own gains, which its held-out rows had no part in.
     """
 
-    def __init__(self, cuts: Cuts, models: tuple[int, ...], seed: int) -> None:
+    def __init__(self, cuts: Cuts, tried: int, seed: int) -> None:
         self._column = cuts.column
         self._siblings = np.bincount(cuts.column)[cuts.column]
         blind = 1 / np.sqrt(self._siblings)
         self._blind = blind / blind.sum()
-        self._gains = np.tile(1e-9 * self._blind, (*models, 1))
-        self._tried = min(_TRIED, (len(cuts) + 1) // 2)
+        self._gains = np.tile(1e-9 * self._blind, (len(LANES), FOLDS, 1))
+        self._tried = min(tried, (len(cuts) + 1) // 2)
         self._random = np.random.default_rng(seed)
 
     def draw(self, lanes: Integers) -> Integers:
@@ -78,10 +78,9 @@ class Sampler:
         chances = _FOCUS * focus + (1 - _FOCUS) * self._blind
         waits = self._random.exponential(size=chances.shape) / chances
         drawn = np.argsort(waits, axis=1, kind="stable")[:, : self._tried]
-        return drawn.reshape(len(lanes), -1, self._tried)
+        return drawn.reshape(len(lanes), FOLDS, self._tried)
 
     def reward(self, lanes: Integers, chosen: Integers, gains: Floats) -> None:
         """`chosen` and `gains` are (A, F, D)."""
         self._gains *= _MEMORY
-        folds = np.arange(chosen.shape[1])
-        np.add.at(self._gains, (lanes[:, None, None], folds[:, None], chosen), gains)
+        np.add.at(self._gains, (lanes[:, None, None], np.arange(FOLDS)[:, None], chosen), gains)

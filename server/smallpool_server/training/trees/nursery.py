@@ -61,8 +61,8 @@ class Nursery:
         values = rate * gradient / (curvature + penalty) * (rows >= SMALLEST_LEAF)
         cover = np.maximum(rows[:, 0], SMALLEST_LEAF) / np.bincount(groups.ravel())
         self._values[self.lanes] = values[groups]
-        arrays = (query.questions[:, :, -2], values[groups], cover[groups])
-        return Grown(query.lanes.repeat(FOLDS), *map(np.concatenate, arrays))
+        questions, groups = np.concatenate(query.questions[:, :, -2]), np.concatenate(groups)
+        return Grown(query.lanes.repeat(FOLDS), questions, values[groups], cover[groups])
 
     def deepen(self, query: Grow, total: Total) -> tuple[Integers, Floats]:
         """Gives each tree the candidate that gains most. Returns those cuts and gains (A, F, D)."""
