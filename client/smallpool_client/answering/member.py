@@ -7,7 +7,7 @@ with the same noise, two totals would differ by one member's answer and only its
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import ClassVar
 
@@ -27,6 +27,7 @@ from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.queries.outcomes import Batch, OutcomeTotals
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
@@ -38,6 +39,7 @@ from smallpool_shared.threads import one_thread
 from smallpool_shared.wire.records import Record, Words
 
 _COUNTED = "counted/"
+_CHECK = "check/"
 _RUNS_KEPT = 4
 
 
@@ -71,6 +73,8 @@ class Member:
         self.limits = limits or Limits()
         self._rows = rows.labelled()
         self._state = State(stored or {})
+        # Later outcomes, in batches of at least the given size. The monitor supplies them.
+        self.outcomes: Callable[[int], list[Batch]] = lambda size: []
         self._work: Workspace | None = None
         self._scored: tuple[str, Rows, Adapted] | None = None
 
@@ -92,6 +96,7 @@ class Member:
         if not self._last_was_noisy():
             self._state.drop(THIS_RUN)
         self._state.drop(_COUNTED)
+        self._state.drop(_CHECK)
         self._work = self._scored = None
 
     def snapshot_would_move(self) -> bool:
@@ -117,6 +122,8 @@ class Member:
     def answer(self, ask: Ask) -> Words:
         rules.check_ask(ask, self.limits)
         query, noise_for = ask.query, _noise_for(ask)
+        if isinstance(query, OutcomeTotals):
+            return self._outcome_totals(ask, query)
         last = self._state.get(LastAnswer, THIS_RUN)
         if last is None or last.run != ask.run:
             self._open_run(ask)
@@ -156,6 +163,21 @@ class Member:
             spent = budget.spent_by(self._rows, self.schema) if budget else np.zeros(len(rows))
             start = private_start(model, model.release, rows, rows.take(spent > 0))
             return adapt(start, rows, None)
+
+    def _outcome_totals(self, ask: Ask, query: OutcomeTotals) -> Words:
+        """Leaves the snapshot and any training run alone. Too few outcomes give zeros."""
+        if self.is_private:
+            raise Refusal("under epsilon, it shares nothing about later outcomes")
+        last, asked = self._state.get(LastAnswer, _CHECK), (ask.run, ask.step, query.size())
+        if last is None or (last.run, last.step, last.words.size) != asked:
+            size = max(rules.SNAPSHOT_STEP, self.limits.min_rows)
+            parts = query.summed(
+                batch for batch in self.outcomes(size) if len(batch.values) >= size
+            )
+            words = to_words(query.flatten(parts), query.bits, len(set(ask.roster)))
+            last = LastAnswer(run=ask.run, step=ask.step, query_kind=query.kind, words=words)
+            self._state.put(last, _CHECK)
+        return last.words
 
     def _last_was_noisy(self) -> bool:
         last = self._state.get(LastAnswer, THIS_RUN)

@@ -18,7 +18,7 @@ class Origin:
     """
     `rows[label]` is the file's row for a label of the table's index, so it survives
     filtering. `point_is_usual` says that 1.234 is a fraction unless the table shows otherwise.
-    `notes` say what the reader left out.
+    `notes` say what the reader left out. A table made from orders is `as_of` their last day.
     """
 
     name: str = ""
@@ -27,6 +27,7 @@ class Origin:
     date_order: DateOrder | None = None
     point_is_usual: bool = True
     notes: tuple[str, ...] = ()
+    as_of: int | None = None
 
     def __deepcopy__(self, memo: object) -> Self:
         # pandas copies a table's attrs on every operation.

@@ -39,7 +39,7 @@ def customer_table(table: pd.DataFrame, log: OrderLog) -> pd.DataFrame:
         f"{past[TARGET].mean():.0%} bought nothing in the next {log.horizon} days.",
         f"To score: {len(present):,} customers as of {to_date(today)}, the log's last day.",
     )
-    origin = Origin(f"The customer table from {table_name(table)}", notes=notes)
+    origin = Origin(f"The customer table from {table_name(table)}", notes=notes, as_of=today)
     return origin.attach(pd.concat([past, present], ignore_index=True))
 
 
