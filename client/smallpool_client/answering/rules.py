@@ -51,6 +51,8 @@ def check_ask(ask: Ask, limits: Limits) -> None:
         raise Refusal(f"a sum needs at least {limits.min_members} members")
     if not 0 <= ask.step < MAX_ROUNDS:
         raise Refusal(f"a run may have at most {MAX_ROUNDS} rounds")
+    if any(length < 0 for shape in ask.query.shapes().values() for length in shape):
+        raise Refusal("the query's answer would have a negative length")
     if ask.query.size() > (most := MAX_NOISY_WORDS if price else MAX_WORDS):
         raise Refusal(f"an answer may hold at most {most:,} numbers")
 

@@ -47,6 +47,7 @@ def with_noise(values: Integers, scale: float) -> Integers:
     return np.array(_gaussian(scale)(values), dtype=np.int64)
 
 
+@lru_cache(maxsize=16)
 def _gaussian(scale: float) -> Any:
     # Imported here so that a network without epsilon never loads OpenDP.
     from opendp.domains import atom_domain, vector_domain

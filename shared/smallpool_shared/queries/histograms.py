@@ -25,6 +25,8 @@ class Histograms(Query):
         return {"counts": (len(self.encoder), len(EDGES) + 1)}
 
     def answer(self, work: Workspace) -> Parts:
+        if len(self.encoder) > len(work.schema.columns):
+            raise ValueError("there are more histograms than columns")
         counts = [
             np.bincount(np.searchsorted(EDGES, x[~np.isnan(x)]), minlength=len(EDGES) + 1)
             for x in self.encoder.encode_with_blanks(work.rows().values).T

@@ -5,6 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import binary_propagation
 
 from smallpool_server.training.features import SHORTEST_TREND, candidates
 from smallpool_server.training.private.purse import Purse
@@ -18,19 +20,23 @@ _COUNTS_PART, _ZOOM_PART = 0.15, 0.03
 _BINS = 16
 _RAMPS = 4
 _FINEST = 1 / 150  # of a range: the width at which bins stop narrowing towards zero
-_CROWDED = 0.85
+_UNSEEN_TAIL = 0.02
 _NUMBER_STRETCH = 0.5  # so that a number weighs as much in a row's length as an even yes or no
 _MOST_FEATURES = 120
 _RADIUS = 0.9  # of a usual row's length
-_SIGNIFICANT = 2.0
+_PLAUSIBLE, _LIKELY, _SURE = 1.0, 2.0, 3.5
 
 
 class Histogram(NamedTuple):
-    """`shares` (cells,) of all rows, between `edges` (cells + 1,), and the share of blanks."""
+    """
+    `shares` (cells,) of all rows, between `edges` (cells + 1,), and the share of blanks. A cell
+    `is_sure` if noise cannot explain its count.
+    """
 
     edges: Floats
     shares: Floats
     blank: float
+    is_sure: NDArray[np.bool_]
 
     def mean_and_deviation(self) -> tuple[float, float]:
         """Values are taken as even within a cell."""
@@ -53,16 +59,13 @@ class Histogram(NamedTuple):
             ramps.append((Feature(Form.RAMP, column, low, high, centre), variance))
         return ramps
 
-    def with_detail(self, cell: int, detail: "Histogram") -> "Histogram":
-        """The detail's end cells also hold all that lies outside `cell`."""
-        inner = detail.shares.copy()
-        inner[0] -= self.shares[:cell].sum()
-        inner[-1] -= self.shares[cell + 1 :].sum()
-        return Histogram(
-            np.concatenate([self.edges[:cell], detail.edges, self.edges[cell + 2 :]]),
-            np.concatenate([self.shares[:cell], np.maximum(inner, 0), self.shares[cell + 1 :]]),
-            self.blank,
+    def crowded_range(self) -> Floats | None:
+        """The bounds of one or two neighbouring cells, if they hold nearly all values."""
+        held = np.flatnonzero(self.is_sure)
+        is_crowded = (
+            len(held) and np.ptp(held) < 2 and self.shares[held].sum() > 0.9 * self.shares.sum()
         )
+        return self.edges[[held[0], held[-1] + 1]] if is_crowded else None
 
 
 class PrivateCensus(NamedTuple):
@@ -81,17 +84,17 @@ def take_private_census(
         **dict(enumerate(schema.columns)),
     }
     edges = {index: _edges(column) for index, column in columns.items()}
-    found = yield from _count(purse, _COUNTS_PART, edges, rows)
-    # A range far wider than its values leaves them all in one cell, which gets a closer look.
-    crowded = {
-        index: int(histogram.shares.argmax())
-        for index, histogram in found.items()
-        if not _codes(columns[index]) and histogram.shares.max() > _CROWDED * histogram.shares.sum()
-    }
-    if crowded:
-        closer = {k: _number_edges(*edges[k][cell : cell + 2]) for k, cell in crowded.items()}
-        for index, detail in (yield from _count(purse, _ZOOM_PART, closer, rows)).items():
-            found[index] = found[index].with_detail(crowded[index], detail)
+    numbers = [k for k, column in columns.items() if not _codes(column)]
+    found = yield from _count(purse, _COUNTS_PART, edges, rows, numbers)
+    bounds = {k: found[k].crowded_range() for k in numbers}
+    # A range far wider than its values leaves them all in a cell or two, which get a closer look.
+    if closer := {k: _number_edges(*ends) for k, ends in bounds.items() if ends is not None}:
+        for k, detail in (yield from _count(purse, _ZOOM_PART, closer, rows, numbers)).items():
+            if detail.is_sure.sum() > 2:
+                found[k] = detail._replace(blank=found[k].blank)
+            else:
+                # Nearly all rows hold one value, and the rest may lie anywhere in the range.
+                found[k] = found[k]._replace(shares=found[k].shares + _UNSEEN_TAIL / _BINS)
     scaled = [_scaled(schema, feature, found) for feature in candidates(schema).features()[1:]]
     for k, column in enumerate(schema.columns):
         if column.type == "number" and curves:
@@ -117,25 +120,30 @@ def stretch_for(encoder: Encoder, variance: Floats) -> Floats:
 
 
 def _count(
-    purse: Purse, part: float, edges: dict[int, Floats], rows: float
+    purse: Purse, part: float, edges: dict[int, Floats], rows: float, numbers: list[int]
 ) -> Program[dict[int, Histogram]]:
     bins = tuple(Bins(column=index, edges=bounds[1:-1]) for index, bounds in edges.items())
     query = NoisyCounts(price=purse.price(part), bins=bins)
     total = yield from purse.ask(query)
     found = {}
     for k, (index, bounds) in enumerate(edges.items()):
-        shares = _shares(total.parts[str(k)], total.noise, rows * query.unit)
-        found[index] = Histogram(bounds, shares[:-1], float(shares[-1]))
+        counts = total.parts[str(k)]
+        kept = counts * _stands_out(counts / total.noise, index in numbers)
+        is_clear = kept.sum() > rows * query.unit / 2
+        shares = kept if is_clear else np.maximum(counts, 0) + 1e-9
+        shares = shares / shares.sum()
+        found[index] = Histogram(
+            bounds, shares[:-1], float(shares[-1]), counts[:-1] > _SURE * total.noise
+        )
     return found
 
 
-def _shares(counts: Floats, noise: float, rows: float) -> Floats:
-    """Cells that noise could explain are emptied, unless too few rows would be left."""
-    kept = np.where(counts > _SIGNIFICANT * noise, counts, 0)
-    if kept.sum() < rows / 2:
-        kept = np.maximum(counts, 0) + 1e-9
-    shares: Floats = kept / kept.sum()
-    return shares
+def _stands_out(counts: Floats, is_number: bool) -> NDArray[np.bool_]:
+    """For counts in units of the noise. One stray cell far out would set a number's scale."""
+    is_likely = counts > _LIKELY
+    if is_number:
+        is_likely[:-1] = binary_propagation(counts[:-1] > _SURE, mask=counts[:-1] > _PLAUSIBLE)
+    return is_likely
 
 
 def _codes(column: Column | Target) -> int:

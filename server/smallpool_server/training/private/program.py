@@ -57,7 +57,10 @@ def train_privately(
         start = Start(builds_on.population.mean, release, builds_on.rows)
         transfer = _bound_again(prior, schema, census.encoder)
     else:
-        census = yield from take_private_census(schema, purse, rows, settings.model == "auto")
+        # These totals ignore which business a row is from. Businesses differ far more in a number
+        # than in a rate, and curves would bend to fit their levels.
+        curves = settings.model == "auto" and bool(schema.target.labels)
+        census = yield from take_private_census(schema, purse, rows, curves)
         transfer = bind(prior, schema, census.encoder)
         variance = np.append(census.variance, np.ones(len(transfer.encoder) - len(census.encoder)))
         census = census._replace(encoder=transfer.encoder, variance=variance)

@@ -1,0 +1,139 @@
+"""Whatever a coordinator sends, a member answers in the declared size or refuses, within bounds."""
+
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from smallpool_client.answering.member import Member
+from smallpool_client.local import adapt
+from smallpool_shared.errors import Refusal, SmallpoolError
+from smallpool_shared.queries.moments import Moments
+from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
+from smallpool_shared.queries.registry import QUERIES, parse_query
+from smallpool_shared.sums.ask import Ask
+from smallpool_shared.wire import record_pb2 as pb
+from smallpool_shared.wire.records import _write
+from tests.support.members import network, recorded, rows_for, schema_for
+
+SCHEMA = schema_for()
+ROWS = rows_for(SCHEMA, 60, [0, 0])
+ROSTER = ("a", "b", "c")
+SAMPLE = 80
+MOST_BYTES, MOST_CPU_SECONDS = 200e6, 5
+
+
+@pytest.fixture(scope="module")
+def uses():
+    """For each kind of query, its first use and the state that a member is in just before."""
+    found = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(adapt, "with_own_pattern", lambda model, rows, fit: fit)
+        for settings in ({}, {"epsilon": 1.0}, {"model": "linear", "calibration": "local"}):
+            member, stored = Member(SCHEMA, ROWS), {}
+            for step, item in enumerate(recorded(network(SCHEMA, 4, 150), **settings)[1]):
+                found.setdefault(type(item.query), (item.query, step, stored))
+                member.answer(Ask("run", step, 0, ROSTER, item.query))
+                stored = stored | member.changes()
+        yield found
+
+
+def outcome(data, step, stored):
+    """Anything but an answer or a SmallpoolError fails the test."""
+    started = time.process_time()
+    try:
+        query = parse_query(data)
+        words = Member(SCHEMA, ROWS, stored=stored).answer(Ask("run", step, 0, ROSTER, query))
+    except SmallpoolError:
+        return "refused"
+    finally:
+        assert time.process_time() - started < MOST_CPU_SECONDS
+    assert words.shape == (query.size(),)
+    return "answered"
+
+
+@pytest.fixture
+def bounded_memory():
+    tracemalloc.start()
+    yield
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < MOST_BYTES
+
+
+def fields(value, path=()):
+    items = enumerate(value) if isinstance(value, tuple) else ()
+    for name, item in value.items() if isinstance(value, dict) else items:
+        yield (*path, name), item
+        yield from fields(item, (*path, name))
+
+
+def replaced(value, path, new):
+    if not path:
+        return new
+    changed = dict(value) if isinstance(value, dict) else list(value)
+    changed[path[0]] = replaced(value[path[0]], path[1:], new)
+    return changed
+
+
+def wrong_versions(value):
+    if isinstance(value, np.ndarray):
+        huge = 2**40 if value.dtype.kind == "i" else 1e300
+        shapes = [value[:0], value[..., :1], value[None], value.T, value.ravel()[:1].reshape(-1)]
+        sums = [
+            np.asarray(value.sum()),
+            np.concatenate([value, value]),
+            np.zeros_like(value),
+            -value,
+        ]
+        return [*shapes, *sums, np.full_like(value, huge), np.full_like(value, -huge)]
+    if isinstance(value, int | float):
+        return [type(value)(v) for v in (0, -1, 2**40, -(2**40))] + [1e-300, 1e300]
+    return [None, (), value * 2] if isinstance(value, tuple | str) else [None]
+
+
+def as_bytes(query, body):
+    message = pb.Record(kind=query.kind, version=query.version)
+    for name, value in body.items():
+        _write(value, message.body.fields[name])
+    return message.SerializeToString()
+
+
+every_query = pytest.mark.parametrize("kind", QUERIES, ids=lambda kind: kind.kind)
+
+
+@every_query
+def test_damaged_bytes(kind, uses, bounded_memory):
+    (query, step, stored), rng = uses[kind], np.random.default_rng(0)
+    data, outcomes = np.frombuffer(query.to_bytes(), np.uint8), set()
+    for trial in range(40):
+        damaged = data[: rng.integers(1, len(data))].copy() if trial % 8 == 0 else data.copy()
+        damaged[rng.integers(len(damaged), size=2)] = rng.integers(256, size=2)
+        outcomes.add(outcome(damaged.tobytes(), step, stored))
+    assert "refused" in outcomes
+    assert outcome(data.tobytes(), step, stored) == "answered"
+
+
+@every_query
+def test_well_formed_queries_with_wrong_shapes_and_values(kind, uses, bounded_memory):
+    query, step, stored = uses[kind]
+    body = query.model_dump()
+    changes = [(path, new) for path, value in fields(body) for new in wrong_versions(value)]
+    for index in np.random.default_rng(0).permutation(len(changes))[:SAMPLE]:
+        outcome(as_bytes(query, replaced(body, *changes[index])), step, stored)
+    assert outcome(as_bytes(query, body | {"code": "print()"}), step, stored) == "refused"
+
+
+@every_query
+def test_a_query_at_the_start_of_a_run(kind, uses):
+    opens_runs = kind.kind in ("moments", "roll call", "scores") or kind.kind.startswith("noisy")
+    assert outcome(uses[kind][0].to_bytes(), 0, {}) == ("answered" if opens_runs else "refused")
+
+
+def test_oversized_answers_are_refused_before_any_work(uses, bounded_memory):
+    bins = (Bins(column=0, edges=np.zeros(200_000)),)
+    for kind, update in ((Moments, {"labels": 10**12}), (NoisyCounts, {"bins": bins})):
+        query = uses[kind][0].model_copy(update=update)
+        with pytest.raises(Refusal, match="an answer may hold at most"):
+            Member(SCHEMA, ROWS).answer(Ask("run", 0, 0, ROSTER, query))
