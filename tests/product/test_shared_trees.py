@@ -116,3 +116,13 @@ def test_a_saved_model_holds_the_trees_once(tmp_path):
     pd.testing.assert_frame_equal(
         SmallMLModel.load(tmp_path / "model").predict(new), model.predict(new)
     )
+
+
+def test_rules_are_learned_where_most_customers_look_alike():
+    """With no identifier, rows with equal values have one key."""
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 400)) < 0.5
+    table = pd.DataFrame({"a": a, "b": b, "shop": np.arange(400) % 4})
+    table["y"] = (a ^ b) + rng.normal(0, 0.5, 400)
+    forecast = SmallMLModel().fit(table, "y", "shop").predict(table)["prediction"]
+    assert np.abs(forecast - (a ^ b)).mean() < 0.1

@@ -14,11 +14,10 @@ from smallpool_client.files.draft import draft_schema
 from smallpool_server.training.program import train
 from smallpool_server.training.run import Run
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.queries.grow import Grow, left_out_scores
+from smallpool_shared.queries.grow import Grow, folded_rows, left_out_scores
 from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
-from smallpool_shared.sums.folds import folds_of
 from smallpool_shared.trees.lanes import CORRECTING, FOLDS
 from tests.support.rule_based import rule_based
 
@@ -59,8 +58,7 @@ def pooled(members):
     """Every member's shared rows and leave-one-out scores in one place: (values, y, folds, f)."""
     works = [member._workspace() for member in members.values()]
     each = [
-        (w.rows().values, w.rows().y, folds_of(w.rows().keys, 0, FOLDS), left_out_scores(w).mean)
-        for w in works
+        (w.rows().values, w.rows().y, folded_rows(w).folds, left_out_scores(w).mean) for w in works
     ]
     return map(np.concatenate, zip(*each, strict=True))
 

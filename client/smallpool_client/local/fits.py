@@ -70,7 +70,7 @@ def _fit(model: PooledModel, rows: Rows, priors: list[Coefficients]) -> OwnFit:
 
 def _with_trees(model: PooledModel, trees: SharedTrees, rows: Rows, fit: OwnFit) -> OwnFit:
     y = model.encoder.encode_target(rows.y)
-    folded = FoldedRows.of(model.layout.target, y, rows.keys, model.settings.seed, fit.sites)
+    folded = FoldedRows.of(model.layout.target, rows, y, model.settings.seed, fit.sites)
     lanes = OwnLanes.fit(trees, rows.values, folded, fit.unseen)
     parts = trees.averaged.parts(rows.values)[1]
     typical = parts.mean(axis=0) if len(rows) >= _FEWEST_TO_AVERAGE else np.zeros(parts.shape[1:])

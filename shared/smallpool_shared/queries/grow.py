@@ -149,7 +149,7 @@ def folded_rows(work: Workspace) -> FoldedRows:
         rows, saved = work.rows(), work.need(SavedSites)
         sites = Sites(saved.precision, saved.shift)
         y = work.need(Plan).encoder.encode_target(rows.y)
-        return FoldedRows.of(work.schema.target, y, rows.keys, work.need(Settings).seed, sites)
+        return FoldedRows.of(work.schema.target, rows, y, work.need(Settings).seed, sites)
 
     return work.cached("folded rows", fold)
 

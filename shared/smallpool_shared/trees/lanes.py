@@ -17,12 +17,14 @@ from pydantic import Field
 from smallpool_shared.likelihoods.base import Likelihood, Sites
 from smallpool_shared.likelihoods.normal import noise_of
 from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Target
 from smallpool_shared.sums.folds import folds_of
-from smallpool_shared.wire.records import Floats, Integers, Record, Words
+from smallpool_shared.wire.records import Floats, Integers, Record
 
 FRESH, CORRECTING = LANES = (0, 1)
 FOLDS = 5
+_COPIES_TOGETHER = 3
 
 
 class LevelPrior(Record):
@@ -42,9 +44,9 @@ class FoldedRows:
     noise: float
 
     @classmethod
-    def of(cls, target: Target, y: Floats, keys: Words, seed: int, sites: Sites) -> "FoldedRows":
+    def of(cls, target: Target, rows: Rows, y: Floats, seed: int, sites: Sites) -> "FoldedRows":
         noise = 1.0 if target.labels else noise_of(sites)
-        return cls(likelihood_for(target), y, folds_of(keys, seed, FOLDS), noise)
+        return cls(likelihood_for(target), y, _folds(rows, seed), noise)
 
     @cached_property
     def in_training(self) -> Floats:
@@ -70,3 +72,17 @@ class FoldedRows:
         pull = rows @ gradient - stiffness * (levels - prior.mean)
         step: Floats = self.likelihood.step * pull / (rows @ curvature + stiffness)
         return step.clip(-1, 1)
+
+
+def _folds(rows: Rows, seed: int) -> Integers:
+    """
+    A customer's rows share a fold, and so do a few copies of one row. Many copies are different
+    customers who look alike: with all of them in one fold, the others would learn nothing of them.
+    """
+    identity = np.column_stack([rows.keys, np.nan_to_num(rows.values).view(np.uint64)])
+    kind = np.unique(identity, axis=0, return_inverse=True)[1]
+    order = np.argsort(kind, kind="stable")
+    folds = folds_of(rows.keys, seed, FOLDS)
+    copies = np.arange(len(rows)) - np.searchsorted(kind[order], kind[order])
+    folds[order] += copies // _COPIES_TOGETHER
+    return folds % FOLDS
