@@ -30,7 +30,7 @@ class TrainedNetwork(Record):
 
     pooled: PooledModel
     business_column: str
-    businesses: dict[str, LocalModel | SampledModel]
+    businesses: dict[str, SampledModel | LocalModel]  # in this order, or draws are not saved
     newcomer: LocalModel
     refusals: dict[str, str]
     label_values: tuple[bool | int | float | str, ...]
