@@ -162,4 +162,4 @@ def test_guesses_at_whether_a_row_was_present_obey_the_bound():
 
 def test_guesses_break_the_bound_without_the_noise(monkeypatch):
     monkeypatch.setattr(noisy, "with_noise", lambda values, scale: values)
-    assert breaks_the_bound(*guesses(140))
+    assert breaks_the_bound(*guesses(TRIALS))

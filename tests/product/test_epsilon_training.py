@@ -9,6 +9,7 @@ from smallpool.simulation.transports.memory import carry
 from smallpool_client.answering import noisy
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
+from smallpool_client.files.conform import to_rows
 from smallpool_server.training.program import train
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.model.encoder import Form
@@ -16,6 +17,7 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import Settings
+from tests.support import public
 from tests.support.generated import covered, generated
 from tests.support.members import TARGETS, joined, network, recorded, rows_for, schema_for
 
@@ -127,6 +129,21 @@ def test_a_larger_epsilon_gives_old_rows_only_the_difference(repeatable):
     second = private(members, 3.0, previous=private(members, 1.0))
     assert members["b0"].budget().spent == pytest.approx(3, rel=1e-3)
     assert network_auc(second) > 0.82
+
+
+def test_a_transfer_prior_helps_and_is_kept_in_retraining(repeatable):
+    old, new, aucs = public.network(), public.network(rows=600, seed=2), []
+    for prior in (None, public.public_prior()):
+        model = SmallMLModel(model="linear", epsilon=3, prior=prior).fit(old, "y", "shop")
+        aucs.append(roc_auc_score(new["y"], model.predict(new)["probability"]))
+    assert aucs[1] > aucs[0] + 0.04
+    first, schema = model.pooled, model.pooled.layout
+    members = {
+        name: Member(schema, to_rows(own[:100], schema)) for name, own in new.groupby("shop")
+    }
+    second = private(members, previous=first, prior=prior)
+    assert second.encoder.fingerprint == first.encoder.fingerprint
+    assert second.prior_use.trust > 0.5
 
 
 class Leaver(Member):

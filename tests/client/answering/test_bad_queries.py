@@ -11,6 +11,7 @@ from smallpool_client.local import adapt
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
+from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.registry import QUERIES, parse_query
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.wire import record_pb2 as pb
@@ -27,7 +28,7 @@ MOST_BYTES, MOST_CPU_SECONDS = 200e6, 5
 @pytest.fixture(scope="module")
 def uses():
     """For each kind of query, its first use and the state that a member is in just before."""
-    found = {}
+    found = {OutcomeTotals: (OutcomeTotals(versions=(1, 2)), 0, {})}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(adapt, "with_own_pattern", lambda model, rows, fit: fit)
         for settings in ({}, {"epsilon": 1.0}, {"model": "linear", "calibration": "local"}):
@@ -127,8 +128,8 @@ def test_well_formed_queries_with_wrong_shapes_and_values(kind, uses, bounded_me
 
 @every_query
 def test_a_query_at_the_start_of_a_run(kind, uses):
-    opens_runs = kind.kind in ("moments", "roll call", "scores") or kind.kind.startswith("noisy")
-    assert outcome(uses[kind][0].to_bytes(), 0, {}) == ("answered" if opens_runs else "refused")
+    needs_earlier_rounds = kind.kind in ("histograms", "refine", "grow", "weigh")
+    assert (outcome(uses[kind][0].to_bytes(), 0, {}) == "refused") == needs_earlier_rounds
 
 
 def test_oversized_answers_are_refused_before_any_work(uses, bounded_memory):

@@ -10,6 +10,7 @@ from smallpool_client.files.keys import keys_from_values
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.noisy_query import Price
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
+from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.ask import Ask
@@ -112,7 +113,7 @@ def test_a_new_schema_does_not_renew_rows_that_are_known_by_their_values(weight)
 
 def test_a_ceiling_refuses_answers_without_noise_and_larger_epsilons():
     member = Member(SCHEMA, ROWS, Limits(epsilon=2))
-    for query in (RollCall(), counts(2.1)):
+    for query in (RollCall(), OutcomeTotals(versions=(1,)), counts(2.1)):
         with pytest.raises(Refusal, match="only with noise, at an epsilon of at most 2"):
             member.answer(opening(query))
     assert not member.changes()
