@@ -126,3 +126,11 @@ def test_rules_are_learned_where_most_customers_look_alike():
     table["y"] = (a ^ b) + rng.normal(0, 0.5, 400)
     forecast = SmallMLModel().fit(table, "y", "shop").predict(table)["prediction"]
     assert np.abs(forecast - (a ^ b)).mean() < 0.1
+
+
+def test_trees_apply_more_strongly_at_a_larger_business():
+    table = rule_based("regression")[0]
+    table["y"] *= table["shop"].map({"s0": 0.6, "s5": 1.5}).fillna(1)
+    businesses = SmallMLModel().fit(table, "y", "shop").businesses
+    strengths = [businesses[shop].predictor.trees.strength for shop in ("s0", "s2", "s5")]
+    assert 0.5 < strengths[0] < 0.8 < strengths[1] < 1.2 < strengths[2] < 1.6

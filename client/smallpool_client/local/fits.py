@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallpool_client.local.own_trees import OwnTrees
+from smallpool_client.local.own_trees import OwnTrees, fit_strength
 from smallpool_client.local.predictor import Predictor
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior
@@ -74,9 +74,10 @@ def _with_trees(model: PooledModel, trees: SharedTrees, rows: Rows, fit: OwnFit)
     lanes = OwnLanes.fit(trees, rows.values, folded, fit.unseen)
     parts = trees.averaged.parts(rows.values)[1]
     typical = parts.mean(axis=0) if len(rows) >= _FEWEST_TO_AVERAGE else np.zeros(parts.shape[1:])
-    own = OwnTrees(shared=trees, levels=lanes.levels, typical=typical)
+    strength, unseen = fit_strength(folded, fit.unseen, lanes.unseen(trees.weights, fit.unseen))
+    own = OwnTrees(shared=trees, strength=strength, levels=lanes.levels, typical=typical)
     predictor = fit.predictor.model_copy(update={"trees": own})
-    return OwnFit(predictor, fit.sites, lanes.unseen(trees.weights, fit.unseen))
+    return OwnFit(predictor, fit.sites, unseen)
 
 
 def _typical(x: Floats) -> Floats:
