@@ -20,6 +20,9 @@ lint: .venv/.dev
 protos:
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos \
 		--python_out=$(PROTO_OUT) --mypy_out=quiet:$(PROTO_OUT) $$(find protos -name '*.proto')
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m grpc_tools.protoc -I protos \
+		--grpc_python_out=$(PROTO_OUT) --mypy_grpc_out=quiet,only_async:$(PROTO_OUT) \
+		protos/smallpool_shared/wire/service.proto
 
 check-protos: .venv/.dev
 	fresh=$$(mktemp -d) && $(MAKE) protos PROTO_OUT=$$fresh && cd $$fresh && \

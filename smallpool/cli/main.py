@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from smallpool.cli import demo, evaluate, orders, prior, schema, simulate
+from smallpool.cli import client, coordinator, demo, evaluate, orders, prior, schema, simulate
 from smallpool_shared.errors import SmallpoolError
 
 app = typer.Typer(
@@ -22,6 +22,8 @@ app.command()(evaluate.evaluate)
 app.add_typer(prior.app, name="prior")
 app.command()(orders.orders)
 app.add_typer(schema.app, name="schema")
+app.add_typer(coordinator.app, name="coordinator")
+app.add_typer(client.app, name="client")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,212 @@
+"""A joined business: its rows, its answers and its own model, kept in step with its home.
+
+The daemon's worker and any number of commands may use one home at once. Whoever changes rows or
+member state holds the home's `work.lock`, and what is cached here is checked against tokens that
+are stored with each change.
+"""
+
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from smallpool_client.answering.member import Member
+from smallpool_client.answering.rules import Limits
+from smallpool_client.business.data import Data, check_whole, data_from, load_settled
+from smallpool_client.files.keys import keys_for
+from smallpool_client.files.source import Source
+from smallpool_client.home.home import Home
+from smallpool_client.link.participant import respond
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.host.database import StorageError
+from smallpool_shared.host.folders import lock
+from smallpool_shared.host.service import log
+from smallpool_shared.masks.masker import Masker
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.wire.messages import digest, parse
+from smallpool_shared.wire.records import Words
+from smallpool_shared.wire.rounds_pb2 import Reply, Request
+from smallpool_shared.wire.service_pb2 import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Business:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._facts = home.facts
+        self._lock = lock(home.folder, "work.lock")
+        self._cached: tuple[object, Member] | None = None
+        self._identity = home.identity()
+
+    def schema(self) -> Schema:
+        return Schema.from_bytes(self.home.terms().schema)
+
+    def source(self) -> Source:
+        return Source.from_bytes(self._facts.get("source"))
+
+    def limits(self) -> Limits:
+        return Limits.from_bytes(self._facts.get("limits"))
+
+    def data(self) -> Data | None:
+        stored = self._facts.get("data")
+        return Data.from_bytes(stored) if stored else None
+
+    def as_stored(self) -> Member:
+        """A copy to look at. To change it, use `member`."""
+        schema, data = self.schema(), self.data()
+        assert data is not None, "joining stores the data"
+        stored = self.home.database.pairs("SELECT name, value FROM member_state")
+        return Member(schema, data.to_learn_from(schema, self.home.terms()), self.limits(), stored)
+
+    @contextmanager
+    def member(self) -> Iterator[Member]:
+        """The member, under the lock. After an error, what it changed in memory is thrown away."""
+        with self._lock:
+            inputs = self._facts.several("revision", "terms")
+            cached, self._cached = self._cached, None
+            is_current = cached and cached[0] == (inputs, self._facts.get("state_token"))
+            member = cached[1] if cached and is_current else self.as_stored()
+            yield member
+            self._cached = ((inputs, self._facts.get("state_token")), member)
+
+    def answer(self, request: Request) -> Reply:
+        """Everything that the reply depends on, the budget included, is on disk when it returns."""
+        with self.member() as member:
+            if request.HasField("roster"):
+                self._identity = self.home.identity()
+            masker = Masker(self.home.name, self._identity, self._facts.get("mask_state", b""))
+            reply, disclosure = respond(request, member, masker)
+            with self.home.database.transaction():
+                self._save(member)
+                self._facts.set(mask_state=masker.to_bytes())
+                if disclosure:
+                    self.home.ledger.add(disclosure)
+                if reply.HasField("masked") and request.place.step == 0:
+                    self._facts.set(new_rows=member.snapshot_would_move())
+        return reply
+
+    def catch_up(self) -> None:
+        """Take in a changed source and a new model. Problems are stored for `status`."""
+        stamp = self.home.work_stamp()
+        self.refresh()
+        self.adapt()
+        with self.member() as member:
+            self._facts.set(new_rows=member.snapshot_would_move(), synced=stamp)
+
+    def refresh(self) -> None:
+        """Read the source if it may have changed. If it is not usable, keep the last good rows."""
+        stamp = self.home.reading_stamp()
+        if stamp == self._facts.get("data_read"):
+            return
+        source = self.source()
+        try:
+            self._take_in(source, load_settled(source), stamp, trusted=False)
+        except StorageError:
+            raise
+        except SmallpoolError as error:
+            # The cause may quote a cell, so it goes to `status` and not to the log.
+            log("data not usable; keeping the last good rows", logging.WARNING)
+            self._facts.set(data_problem=str(error), data_read=stamp)
+
+    def use(self, source: Source, table: "pd.DataFrame") -> None:
+        """Learn from this source from now on. `table` is what it loaded."""
+        self._take_in(source, table, None, trusted=True)
+
+    def set_limits(self, limits: Limits) -> None:
+        with self._lock:
+            self._facts.set(
+                limits=limits.to_bytes(),
+                has_ceiling=limits.epsilon is not None,
+                revision=secrets.token_bytes(16),
+            )
+
+    def adapt(self) -> None:
+        """Make this business's own model, unless it is up to date. A failure keeps the last one."""
+        with self.member() as member:
+            if (content := self._facts.get("model")) is None:
+                return
+            model_id = digest(content)
+            made_from = digest(model_id, self._facts.get("revision"))
+            if made_from == self._facts.get("local_for"):
+                return
+            model = parse(Model, content)
+            try:
+                local = member.adapt(PooledModel.from_bytes(model.pooled))
+            except SmallpoolError as error:
+                log("model not usable", logging.WARNING, version=model.version)
+                self._facts.set(model_problem=str(error), ready_for=model_id)
+                return
+            self._facts.set(
+                local=local.to_bytes(),
+                local_version=model.version,
+                local_for=made_from,
+                ready_for=model_id,
+                model_problem=None,
+            )
+            log("model ready", version=model.version)
+
+    def forget(self, identifiers: Sequence[str]) -> list[str]:
+        """Erase customers and keep them out. Returns the identifiers that no stored row had."""
+        keys, database = keys_for(identifiers), self.home.database
+        with self._lock:
+            data = self.data()
+            if data is None or not set(data.columns) & set(data.layout.identifiers):
+                raise SmallpoolError(
+                    "The data has no identifier column, so a customer cannot be found by ID. "
+                    "Delete the row from your file instead."
+                )
+            held = np.isin(keys, data.rows.keys)
+            with database.transaction():
+                signed = keys.view(np.int64).tolist()
+                database.run_many("INSERT OR IGNORE INTO forgotten VALUES (?)", zip(signed))
+                with self.member() as member:
+                    member.forget(keys)
+                    self._save(member)
+                self._store_data(data.without(keys))
+                # The business's own model was fitted to those rows, and a problem may quote one.
+                self._facts.set(local=None, local_for=None, ready_for=None, data_problem=None)
+                self._facts.set(data_read=None)
+            database.scrub()
+        self.adapt()
+        return [name for name, found in zip(identifiers, held, strict=True) if not found]
+
+    def forgotten(self) -> Words:
+        keys = [key for (key,) in self.home.database.run("SELECT key FROM forgotten")]
+        return np.array(keys, dtype=np.int64).view(np.uint64)
+
+    def _take_in(
+        self, source: Source, table: "pd.DataFrame", stamp: bytes | None, *, trusted: bool
+    ) -> None:
+        read = data_from(table, self.schema(), source.mapping)
+        with self._lock, self.home.database.transaction():
+            old = self.data()
+            new = read.without(self.forgotten()).following(old)
+            if trusted:
+                file = None if source.query else source.location
+                self._facts.set(source=source.to_bytes(), source_file=file)
+            elif source != self.source():
+                return  # the owner chose another source while this one was being read
+            elif old is not None:
+                check_whole(new, old, source)
+            # Under a window, the same rows on another day are other rows to learn from.
+            if self.home.terms().window_days or new.to_bytes() != self._facts.get("data"):
+                self._store_data(new)
+                log("data read", rows=len(new.rows))
+            self._facts.set(data_read=stamp, data_problem=None)
+
+    def _store_data(self, data: Data) -> None:
+        self._facts.set(data=data.to_bytes(), revision=secrets.token_bytes(16), synced=None)
+
+    def _save(self, member: Member) -> None:
+        for name, value in member.changes().items():
+            if value:
+                self.home.database.run("REPLACE INTO member_state VALUES (?, ?)", name, value)
+            else:
+                self.home.database.run("DELETE FROM member_state WHERE name = ?", name)
+        self._facts.set(state_token=secrets.token_bytes(16))

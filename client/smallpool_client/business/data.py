@@ -1,0 +1,104 @@
+"""The last good copy of a business's rows."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from smallpool_client.files.source import Source
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.align import align
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.wire.records import Floats, Record, Words
+from smallpool_shared.wire.service_pb2 import Terms
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SETTLE_SECONDS = 1.0
+_LEAST_KEPT = 0.75
+
+
+class Data(Record):
+    """
+    Rows with a known outcome. `arrived` (n,) is the day on which each was first seen, and
+    `columns` are the schema's names that the source had.
+    """
+
+    kind: ClassVar[str] = "held data"
+
+    layout: Schema
+    rows: Rows
+    arrived: Floats
+    columns: tuple[str, ...]
+
+    def without(self, keys: Words) -> "Data":
+        keep = ~np.isin(self.rows.keys, keys)
+        return self.model_copy(update={"rows": self.rows.take(keep), "arrived": self.arrived[keep]})
+
+    def following(self, earlier: "Data | None") -> "Data":
+        """Rows that `earlier` held keep their day of arrival."""
+        if earlier is None:
+            return self
+        days = dict(zip(earlier.rows.keys.tolist(), earlier.arrived.tolist(), strict=True))
+        arrived = [days.get(key, _today()) for key in self.rows.keys.tolist()]
+        return self.model_copy(update={"arrived": np.array(arrived, dtype=float)})
+
+    def to_learn_from(self, schema: Schema, terms: Terms) -> Rows:
+        rows = align(self.rows, self.layout, schema)
+        if not terms.window_days:
+            return rows
+        days, names = self.arrived, [column.name for column in schema.columns]
+        if terms.window_column in names:
+            dates = rows.values[:, names.index(terms.window_column)]
+            days = np.where(np.isnan(dates), days, dates)
+        return rows.take(days > _today() - terms.window_days)
+
+
+def load_settled(source: Source) -> "pd.DataFrame":
+    """A file must have been left alone for a moment before, and all through, the reading."""
+    if (before := source.fingerprint()) is not None:
+        age = time.time() - Path(source.location).stat().st_mtime
+        time.sleep(min(max(_SETTLE_SECONDS - age, 0), _SETTLE_SECONDS))
+    table = source.load()
+    if source.fingerprint() != before:
+        raise SmallpoolError(f"{source.describe()} is still being written.")
+    return table
+
+
+def data_from(table: "pd.DataFrame", schema: Schema, mapping: Mapping[str, str]) -> Data:
+    """Raises if the table cannot be learned from as it stands."""
+    from smallpool_client.files.check import check_table
+    from smallpool_client.files.conform import to_rows
+
+    check, target = check_table(table, schema, mapping), schema.target.name
+    if not check.ok:
+        raise SmallpoolError(check.findings[0].message)
+    columns = tuple(column.name for column in check.columns)
+    if target not in columns and mapping.get(target) != "":
+        raise SmallpoolError(
+            f"{check.source} has no column for the outcome '{target}'. Name yours with "
+            f"--map '{target}=YOURS', or give --map '{target}=' if you have no outcomes yet."
+        )
+    rows = to_rows(table, schema, mapping).labelled()
+    return Data(layout=schema, rows=rows, arrived=np.full(len(rows), _today()), columns=columns)
+
+
+def check_whole(new: Data, old: Data, source: Source) -> None:
+    """An export that stopped at the end of a line is a valid file, but a short one."""
+    if lost := [name for name in old.columns if name not in new.columns]:
+        problem = f"no longer has the column '{lost[0]}'"
+    elif len(new.rows) < _LEAST_KEPT * len(old.rows):
+        problem = f"has shrunk from {len(old.rows):,} rows with an outcome to {len(new.rows):,}"
+    else:
+        return
+    raise SmallpoolError(
+        f"{source.describe()} {problem}. If that is right, accept it with `smallpool client use`."
+    )
+
+
+def _today() -> float:
+    return time.time() // 86400

@@ -1,0 +1,120 @@
+"""Joining a network. The invite is used only once everything else has been checked."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from smallpool_client.answering.cells import SMALLEST_CELL
+from smallpool_client.answering.rules import SNAPSHOT_STEP, Limits
+from smallpool_client.business.business import Business
+from smallpool_client.business.data import data_from
+from smallpool_client.files.source import Source
+from smallpool_client.home.home import Home
+from smallpool_client.link import calls
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.settings import Settings
+from smallpool_shared.trust.certificates import (
+    key_from_bytes,
+    key_to_bytes,
+    new_key,
+    signing_request,
+)
+from smallpool_shared.trust.invites import Invite
+from smallpool_shared.wire.address import Address
+from smallpool_shared.wire.messages import digest, printable
+from smallpool_shared.wire.records import first_problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Joining:
+    """Making one asks the coordinator for its terms; `complete` uses the invite."""
+
+    def __init__(self, folder: Path, invite: Invite, address: Address | None = None) -> None:
+        self._ticket, self._address = invite.ticket, address or invite.address
+        self._home = home = Home(folder, create=True)
+        if home.facts.get("authority") not in (None, invite.ticket.authority):
+            raise SmallpoolError(f"{folder} belongs to another network. Choose another --home.")
+        # Stored first: if the coordinator's reply is lost, the same key can ask again.
+        self._pending = f"key for {digest(invite.ticket.certificate).hex()}"
+        self._key = home.facts.get(self._pending) or key_to_bytes(new_key())
+        home.facts.set(**{self._pending: self._key})
+        self._request = signing_request(key_from_bytes(self._key))
+        self._offer = asyncio.run(calls.describe(self._address, self._ticket, self._request))
+        self.name = printable(self._offer.name)
+        if home.facts.get("name") not in (None, self._offer.name):
+            raise SmallpoolError(
+                f"{folder} is the home of '{printable(home.name)}', and this invite is for "
+                f"'{self.name}'. Choose another --home."
+            )
+        self.schema = Schema.from_bytes(self._offer.terms.schema)
+        self.settings = Settings.from_bytes(self._offer.terms.settings)
+
+    def limits(self, **chosen: object) -> Limits:
+        """
+        The network's epsilon becomes the business's own ceiling unless it has or chooses one, so
+        that what it agreed to cannot be weakened later without its say.
+        """
+        stored = self._home.facts.get("limits")
+        limits = Limits.from_bytes(stored) if stored else Limits()
+        return with_choices(limits, **{"epsilon": limits.epsilon or self.settings.epsilon} | chosen)
+
+    def complete(self, source: Source, table: "pd.DataFrame", limits: Limits) -> Business:
+        """A business that joins again keeps its ledger, snapshot and spent budget."""
+        data_from(table, self.schema, source.mapping)
+        granted = asyncio.run(calls.enrol(self._address, self._ticket, self._request))
+        home = self._home
+        with home.database.transaction():
+            home.facts.set(
+                name=self._offer.name,
+                address=str(self._address),
+                key=self._key,
+                certificate=granted.certificate,
+                authority=self._ticket.authority,
+                terms=self._offer.terms.SerializeToString(),
+                connection=None,
+                **{self._pending: None},
+            )
+            business = Business(home)
+            business.set_limits(limits)
+            business.use(source, table)
+            if granted.HasField("model"):
+                home.store_model(granted.model)
+        business.adapt()
+        return business
+
+
+def with_choices(limits: Limits, **chosen: object) -> Limits:
+    """An epsilon of 0 lifts the ceiling."""
+    fields = limits.model_dump() | chosen
+    try:
+        return Limits.model_validate(fields | {"epsilon": fields["epsilon"] or None})
+    except ValidationError as error:
+        raise SmallpoolError(f"An option is not valid: {first_problem(error)}.") from None
+
+
+def promise(settings: Settings, limits: Limits) -> list[str]:
+    """What will and will not leave this computer, for its owner."""
+    lines = ["Never leaves this computer: your rows, customer IDs, your own model and predictions."]
+    masked = (
+        f"masked so that only a total over at least {limits.min_members} businesses is readable"
+    )
+    if limits.epsilon is None:
+        return [
+            *lines,
+            f"Leaves: sums over your rows, {masked}, and whether {SNAPSHOT_STEP} or more rows "
+            "have changed.",
+            f"Categories that fewer than {SMALLEST_CELL} of your customers hold are merged first.",
+            "`smallpool client ledger` lists everything that has left, and who was in each sum.",
+        ]
+    lines.append(f"Leaves: sums with noise (epsilon at most {limits.epsilon:g} a row), {masked}.")
+    if settings.epsilon is None or settings.epsilon > limits.epsilon:
+        lines.append(
+            "The network trains with less noise than that, so you will get its model but add "
+            "nothing to it."
+        )
+    return [*lines, "`smallpool client ledger` lists everything that has left."]

@@ -1,0 +1,71 @@
+"""Predicting from the stored model. It needs neither the daemon nor the network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from smallpool_client.files.conform import match_columns, to_rows
+from smallpool_client.files.matching import wanted_names
+from smallpool_client.files.origin import origin_of
+from smallpool_client.files.source import Source
+from smallpool_client.home.home import Home
+from smallpool_client.local.inputs import check_columns
+from smallpool_client.local.model import LocalModel
+from smallpool_client.local.table import prediction_columns
+from smallpool_shared.errors import SmallpoolError
+
+
+@dataclass(frozen=True)
+class Scored:
+    table: pd.DataFrame
+    version: int
+    notes: tuple[str, ...]
+
+
+class Scorer:
+    """Keeps the model in memory for as long as it is the stored one."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._loaded: tuple[bytes, int, LocalModel] | None = None
+
+    def model(self) -> tuple[int, LocalModel]:
+        """The version of the network's model, and this business's own form of it."""
+        facts = self._home.facts
+        if facts.get("ready_for") != facts.get("model_digest"):
+            # Rare, and slow to import: the daemon has usually done this already.
+            from smallpool_client.business.business import Business
+
+            Business(self._home).adapt()
+        if self._loaded is None or self._loaded[0] != facts.get("local_for"):
+            stored = facts.several("local_for", "local_version", "local")
+            if "local" not in stored:
+                raise SmallpoolError(
+                    facts.get("model_problem")
+                    or "There is no model yet. Leave `smallpool client run` running, and ask the "
+                    "network's operator to train."
+                )
+            local = LocalModel.from_bytes(stored["local"])
+            self._loaded = (stored["local_for"], stored["local_version"], local)
+        return self._loaded[1:]
+
+    def score(self, table: pd.DataFrame, mapping: Mapping[str, str] = {}) -> Scored:
+        """`mapping` adds to the one that the business confirmed for its own data."""
+        facts, (version, model) = self._home.facts, self.model()
+        schema, known = model.layout, wanted_names(model.layout)
+        remembered = Source.from_bytes(facts.get("source")).mapping
+        # The schema may have gained a column since this model was trained.
+        mapping = {**{name: own for name, own in remembered.items() if name in known}, **mapping}
+        matched = match_columns(table, schema, mapping)
+        rows = to_rows(table, schema, {**mapping, schema.target.name: ""})
+        check_columns(model, rows, matched)
+        results = prediction_columns(model, rows, matched)
+        identifiers = {matched.get(name) for name in schema.identifiers}
+        kept = {
+            f"{own} (input)" if own in results else own: table[own].array
+            for own in table.columns
+            if own in identifiers
+        }
+        notes = [*origin_of(table).notes, *model.notes, *self._home.problems()]
+        return Scored(pd.DataFrame(kept | results, index=table.index), version, tuple(notes))

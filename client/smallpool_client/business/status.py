@@ -1,0 +1,36 @@
+"""A business's state, as plain data. It is for the owner, and never leaves."""
+
+from typing import Any
+
+from smallpool_client.business.business import Business
+from smallpool_client.local.model import LocalModel
+from smallpool_shared.host.folders import is_running
+from smallpool_shared.host.service import timestamp
+from smallpool_shared.trust.certificates import check_certificate
+
+
+def business_status(business: Business) -> dict[str, Any]:
+    """Ready for JSON. It takes no lock, so it does not wait for a busy worker."""
+    home, data, budget = business.home, business.data(), business.as_stored().budget()
+    facts, running, identity = home.facts, is_running(home.folder), home.identity()
+    connection = facts.get("connection", "starting") if running else "not running"
+    local = facts.get("local")
+    expires = check_certificate(identity.certificate, identity.authority).expires
+    return {
+        "name": home.name,
+        "coordinator": str(home.address),
+        "running": running,
+        "connected": connection == "connected",
+        "connection": connection,
+        "certificate_expires_at": timestamp(expires.timestamp()),
+        "source": business.source().describe(),
+        "rows": len(data.rows) if data else 0,
+        "forgotten": len(business.forgotten()),
+        "model_version": facts.get("model_version"),
+        "model_ready": bool(local) and facts.get("ready_for") == facts.get("model_digest"),
+        "notes": list(LocalModel.from_bytes(local).notes) if local else [],
+        "problems": home.problems(),
+        "limits": business.limits().model_dump(),
+        "budget": budget and {**budget.model_dump(), "text": budget.describe()},
+        "ledger": home.ledger.summary(),
+    }

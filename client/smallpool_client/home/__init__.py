@@ -1,0 +1,1 @@
+"""What a business stores. Importing these modules loads no numerical library."""

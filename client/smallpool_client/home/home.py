@@ -1,0 +1,139 @@
+"""One business's home folder.
+
+Its facts:
+  name, address, key, certificate, authority   membership
+  terms, model, model_digest, model_version    as last received
+  limits, has_ceiling, source, source_file     the owner's choices
+  data, data_read, data_problem                the last good rows, and the last look at the source
+  revision                                     changes with the rows or the limits
+  mask_state, state_token                      saved with each answer
+  local, local_version, local_for              the model that predicts, and what it was made from
+  ready_for, model_problem, new_rows, synced   how far the worker has caught up
+  connection                                   "connected", or why not
+"""
+
+import time
+from pathlib import Path
+
+from smallpool_client.home.layout import FILE_NAME, LAYOUT
+from smallpool_client.home.ledger import Ledger
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.host.database import Database, Facts
+from smallpool_shared.host.folders import make_home
+from smallpool_shared.host.service import log
+from smallpool_shared.trust.certificates import (
+    Identity,
+    Untrusted,
+    check_certificate,
+    key_from_bytes,
+    key_id,
+)
+from smallpool_shared.wire.address import Address
+from smallpool_shared.wire.messages import digest, parse
+from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Model, Presence, Terms
+
+_QUERY_AGAIN_SECONDS = 3600
+
+
+class Home:
+    """Usable from any thread or process."""
+
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        if create:
+            make_home(folder)
+        elif not (folder / FILE_NAME).is_file():
+            raise _not_joined(folder)
+        self.folder = folder
+        self.database = Database(folder / FILE_NAME, LAYOUT)
+        self.facts = Facts(self.database)
+        self.ledger = Ledger(self.database)
+        if not create and self.facts.get("certificate") is None:
+            raise _not_joined(folder)
+
+    def close(self) -> None:
+        self.database.close()
+
+    @property
+    def name(self) -> str:
+        return str(self.facts.get("name"))
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.facts.get("address"))
+
+    def identity(self) -> Identity:
+        get = self.facts.get
+        return Identity(key_from_bytes(get("key")), get("certificate"), get("authority"))
+
+    def terms(self) -> Terms:
+        return parse(Terms, self.facts.get("terms"))
+
+    def is_private(self) -> bool:
+        """Whether nothing that depends on the rows may leave, except noisy answers."""
+        return bool(self.terms().private or self.facts.get("has_ceiling"))
+
+    def presence(self) -> Presence:
+        model = self.facts.get("model_digest", b"")
+        if self.is_private():  # even how long adapting takes depends on the rows
+            return Presence(model_digest=model, ready=True)
+        ready = self.facts.get("ready_for") == model
+        return Presence(model_digest=model, ready=ready, new_rows=bool(self.facts.get("new_rows")))
+
+    def problems(self) -> list[str]:
+        """For the owner only: they may quote a cell."""
+        leads = {
+            "data_problem": "Still using the last good data.",
+            "model_problem": "The newest model cannot be used.",
+        }
+        return [f"{leads[name]} {text}" for name, text in self.facts.several(*leads).items()]
+
+    def accept(self, message: CoordinatorMessage) -> None:
+        """Store terms, a model or a renewed certificate."""
+        match message.WhichOneof("body"):
+            case "terms" if message.terms != self.terms():
+                self.facts.set(terms=message.terms.SerializeToString())
+                log("the network's terms changed")
+            case "model":
+                self.store_model(message.model)
+                log("model received", version=message.model.version)
+            case "certificate":
+                self._store_certificate(message.certificate)
+                log("certificate renewed")
+
+    def store_model(self, model: Model) -> None:
+        content = model.SerializeToString()
+        self.facts.set(model=content, model_digest=digest(content), model_version=model.version)
+
+    def source_stamp(self) -> str:
+        """Changes when the data is worth reading again. A database is queried hourly."""
+        if (path := self.facts.get("source_file")) is None:
+            return f"hour {time.time() // _QUERY_AGAIN_SECONDS}"
+        try:
+            status = Path(path).stat()
+        except OSError:
+            return "missing"
+        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+    def reading_stamp(self) -> bytes:
+        """Changes when the rows to learn from may have: with the source, the terms or the day."""
+        day = time.strftime("%F") if self.terms().window_days else ""
+        return digest(self.source_stamp().encode(), self.facts.get("terms"), day.encode())
+
+    def work_stamp(self) -> bytes:
+        """Equal to the fact `synced` when the worker has nothing to do."""
+        return digest(self.reading_stamp(), self.facts.get("model_digest", b""))
+
+    def _store_certificate(self, certificate: bytes) -> None:
+        identity = self.identity()
+        holder = check_certificate(certificate, identity.authority)
+        is_ours = key_id(holder.key) == key_id(identity.key.public_key())
+        if not (is_ours and holder.is_member(self.name)):
+            raise Untrusted("a renewed certificate is for another member")
+        self.facts.set(certificate=certificate)
+
+
+def _not_joined(folder: Path) -> SmallpoolError:
+    return SmallpoolError(
+        f"{folder} has not joined a network. Run `smallpool client join` first, or give the "
+        "right --home."
+    )

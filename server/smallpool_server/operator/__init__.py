@@ -1,0 +1,1 @@
+"""What an operator does. It all goes through the database, which `serve` watches."""

@@ -1,0 +1,1 @@
+"""Carrying a program's queries to members under masks."""

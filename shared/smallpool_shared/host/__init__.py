@@ -1,0 +1,1 @@
+"""What a coordinator and a client both need from their computer: the only I/O in this package."""

@@ -1,0 +1,181 @@
+"""SQLite with a schema version, migrations, and errors in plain words."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from smallpool_shared.errors import SmallpoolError
+
+
+class StorageError(SmallpoolError):
+    """The database cannot be read or written. Whatever was committed is still there."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One kind of database. Its version is the number of `migrations`: append, never edit."""
+
+    name: str
+    application_id: int
+    migrations: Sequence[Sequence[str]]
+    if_damaged: str  # the remedy, for a person
+
+
+class Database:
+    """Safe to share between threads. Commits are durable, and deleted bytes are overwritten."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        self.path = path
+        self._layout = layout
+        self._lock = threading.RLock()
+        with self._explained():
+            # SQLite gives its journal files the same mode.
+            create_private(path)
+            self._connection = sqlite3.connect(
+                path, timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._connection.row_factory = sqlite3.Row
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. A transaction inside another joins it."""
+        with self._lock, self._explained():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+
+    def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        with self._lock, self._explained():
+            return self._connection.execute(sql, values).fetchall()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self.transaction():
+            self._connection.executemany(sql, rows)
+
+    def pairs(self, sql: str, *values: object) -> dict[Any, Any]:
+        """The second column, by the first."""
+        return {row[0]: row[1] for row in self.run(sql, *values)}
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.run(sql, *values)
+        return rows[0][0] if rows else None
+
+    def check(self) -> None:
+        """Read every page, so that damage shows now and not in the middle of a run."""
+        if self.value("PRAGMA quick_check(1)") != "ok":
+            raise self._damaged()
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which still holds older copies of deleted pages."""
+        if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise StorageError(f"Another program is reading {self.path}. Close it and try again.")
+
+    def copy_to(self, path: Path) -> None:
+        """A consistent copy, even while others write."""
+        with self._lock, self._explained(path):
+            create_private(path)
+            with closing(sqlite3.connect(path)) as copy:
+                self._connection.backup(copy)
+
+    def _prepare(self) -> None:
+        latest = len(self._layout.migrations)
+        version = self._version()
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+            self.run(f"PRAGMA {pragma}")
+        if version == latest:
+            return
+        with self.transaction():
+            # Read again: another process may have migrated it while we waited.
+            for migration in self._layout.migrations[self._version() :]:
+                for statement in migration:
+                    self.run(statement)
+            self.run(f"PRAGMA application_id = {self._layout.application_id}")
+            self.run(f"PRAGMA user_version = {latest}")
+
+    def _version(self) -> int:
+        version, application, tables = self.run(
+            "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_user_version, pragma_application_id"
+        )[0]
+        if tables and application != self._layout.application_id:
+            raise StorageError(f"{self.path} is not a smallpool {self._layout.name} database.")
+        if version > len(self._layout.migrations):
+            raise StorageError(
+                f"{self.path} is from a newer smallpool (format {version}). Upgrade this one."
+            )
+        return int(version)
+
+    def _damaged(self) -> StorageError:
+        return StorageError(
+            f"{self.path} is damaged, and was left as it is. {self._layout.if_damaged}"
+        )
+
+    @contextmanager
+    def _explained(self, path: Path | None = None) -> Iterator[None]:
+        path = path or self.path
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self._damaged() from None
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise StorageError(
+                    f"Cannot write {path}: the disk is full or failing. Nothing that was stored "
+                    "is lost. Free some space and try again."
+                ) from None
+            raise StorageError(f"Cannot use {path}: {error}.") from None
+
+
+def create_private(path: Path) -> None:
+    """Make an empty file that only its owner can read, unless there is one."""
+    try:
+        # Never open an existing database here: closing it would drop SQLite's POSIX locks.
+        path.touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+class Facts:
+    """Named values, in a table `facts (name, value)`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, name: str, default: Any = None) -> Any:
+        value = self._database.value("SELECT value FROM facts WHERE name = ?", name)
+        return default if value is None else value
+
+    def several(self, *names: str) -> dict[str, Any]:
+        """Those that exist, all as of one moment."""
+        sql = f"SELECT name, value FROM facts WHERE name IN ({', '.join('?' * len(names))})"
+        return self._database.pairs(sql, *names)
+
+    def set(self, **values: bytes | str | float | None) -> None:
+        """None removes a name."""
+        with self._database.transaction():
+            for name, value in values.items():
+                if value is None:
+                    self._database.run("DELETE FROM facts WHERE name = ?", name)
+                else:
+                    self._database.run("REPLACE INTO facts VALUES (?, ?)", name, value)

@@ -1,0 +1,1 @@
+"""Secure aggregation: masks that hide each answer and cancel in the total."""

@@ -1,0 +1,116 @@
+"""`smallpool client`."""
+
+from typing import Annotated
+
+import typer
+
+from smallpool.cli import client_data
+from smallpool.cli.service_options import (
+    AsJson,
+    Home,
+    Metrics,
+    given,
+    open_business,
+    open_home,
+    say,
+    say_json,
+)
+from smallpool.cli.status_text import client_lines, ledger_lines
+from smallpool_shared.errors import SmallpoolError
+
+app = typer.Typer(help="Take part as a business.", no_args_is_help=True, rich_markup_mode=None)
+for command in (client_data.join, client_data.predict, client_data.check, client_data.use):
+    app.command()(command)
+
+
+@app.command()
+def run(home: Home = None, metrics: Metrics = None) -> None:
+    """Stay connected: take part in training, receive models and follow the data."""
+    from functools import partial
+
+    from smallpool_client.daemon.daemon import Companion, Daemon
+    from smallpool_shared.host.service import run_until_stopped
+    from smallpool_shared.wire.address import Address
+
+    companions: list[Companion] = []
+    if metrics:
+        from smallpool_client.daemon.metrics import serve_metrics
+
+        companions.append(partial(serve_metrics, Address.parse(metrics)))
+    run_until_stopped(Daemon(open_home(home)).run(companions))
+
+
+@app.command()
+def status(home: Home = None, as_json: AsJson = False) -> None:
+    """Show the connection, the data, the model and what has left this computer."""
+    from smallpool_client.business.status import business_status
+
+    state = business_status(open_business(home))
+    if as_json:
+        say_json(state)
+    else:
+        say(client_lines(state))
+
+
+@app.command()
+def ledger(home: Home = None, as_json: AsJson = False) -> None:
+    """List every query that was answered or refused, and who was in each sum."""
+    entries = open_home(home).ledger.entries()
+    if as_json:
+        say_json(entries)
+    else:
+        say(ledger_lines(entries))
+
+
+@app.command()
+def forget(
+    identifiers: Annotated[list[str], typer.Argument(metavar="ID...", help="Customer IDs.")],
+    home: Home = None,
+) -> None:
+    """Erase customers from everything that smallpool stores here, and keep them out."""
+    unknown = open_business(home).forget(identifiers)
+    say(
+        [
+            f"No stored row has the ID '{name}'. It will be kept out if it appears."
+            if name in unknown
+            else f"Forgot '{name}'."
+            for name in identifiers
+        ]
+    )
+    typer.echo("Your own data file and earlier prediction files were not changed.")
+
+
+@app.command()
+def configure(
+    home: Home = None,
+    address: client_data.Address = None,
+    epsilon: client_data.Ceiling = None,
+    trusts_members: client_data.Trust = None,
+    min_members: client_data.MinMembers = None,
+) -> None:
+    """Change this business's own rules, or the coordinator's address."""
+    from smallpool_client.business.joining import promise, with_choices
+    from smallpool_shared.settings import Settings
+    from smallpool_shared.wire.address import Address
+
+    chosen = given(epsilon=epsilon, trusts_members=trusts_members, min_members=min_members)
+    if not (chosen or address):
+        raise SmallpoolError("Give an option to change. `--help` lists them.")
+    business = open_business(home)
+    limits = with_choices(business.limits(), **chosen)
+    if address:
+        business.home.facts.set(address=str(Address.parse(address)))
+    business.set_limits(limits)
+    say(["Changed.", *promise(Settings.from_bytes(business.home.terms().settings), limits)])
+
+
+@app.command()
+def leave(home: Home = None) -> None:
+    """Leave the network. The last model goes on predicting."""
+    import asyncio
+
+    from smallpool_client.link import calls
+
+    opened = open_home(home)
+    asyncio.run(calls.leave(opened.address, opened.identity()))
+    typer.echo("Left the network. Stop `smallpool client run`; `client predict` still works.")
