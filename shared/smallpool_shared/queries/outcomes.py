@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
 class OutcomeTotals(Query):
     """
-    coverage[i] is (outcomes, covered) among those counted while versions[i] was in use.
+    coverage[i] is (outcomes, covered) in batches that filled while versions[i] was in use.
     comparison[i, j] is (outcomes, sum d, sum d^2), where d is the loss of versions[i] less that of
     versions[j], its predecessor. The query holds no model, so it cannot single out a row.
     """

@@ -1,0 +1,1 @@
+"""How predictions turn out: the log, later outcomes, drift, alerts and fairness."""

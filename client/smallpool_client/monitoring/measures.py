@@ -1,0 +1,97 @@
+"""Figures from later outcomes, each with the range that its sample allows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool_client.monitoring.tables import Mask, Outcomes
+from smallpool_shared.inference.shares import wilson
+from smallpool_shared.wire.records import Floats, Record
+
+_Z = 1.96
+_FEWEST_OF_A_CLASS = 5
+
+
+class Estimate(Record):
+    """A figure from `count` rows, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    count: int
+
+    def in_words(self, form: str = ".0%") -> str:
+        return f"{self.value:{form}} ({self.low:{form}} to {self.high:{form}})"
+
+
+class Ranking(NamedTuple):
+    """The AUC; the AUC if the probabilities were right; and the standard error in that case."""
+
+    auc: Estimate
+    promised: float
+    error: float
+
+
+def share(holds: Mask) -> Estimate | None:
+    if not len(holds):
+        return None
+    low, high = wilson(int(holds.sum()), len(holds))
+    return Estimate(value=holds.mean(), low=low, high=high, count=len(holds))
+
+
+def mean(values: Floats) -> Estimate | None:
+    if len(values) < 2:
+        return None
+    # Student's quantile, to within 2% from 5 values on.
+    t = _Z + 2.4 / (len(values) - 1) + 3.4 / (len(values) - 1) ** 2
+    centre, reach = values.mean(), t * values.std(ddof=1) / math.sqrt(len(values))
+    return Estimate(value=centre, low=centre - reach, high=centre + reach, count=len(values))
+
+
+def root_mean_square(errors: Floats) -> Estimate | None:
+    if (square := mean(errors**2)) is None:
+        return None
+    value, low, high = np.sqrt(np.maximum([square.value, square.low, square.high], 0))
+    return Estimate(value=value, low=low, high=high, count=square.count)
+
+
+def ranking(outcomes: Outcomes) -> Ranking | None:
+    """Each label against the rest, averaged over the labels with enough rows on both sides."""
+    labels, figures = outcomes.expected.shape[1], []
+    for label in [1] if labels == 2 else range(labels):
+        chance, happened = outcomes.expected[:, label], outcomes.y == label
+        events, others = int(happened.sum()), int((~happened).sum())
+        if min(events, others) >= _FEWEST_OF_A_CLASS:
+            auc, promised = (
+                area(chance, happened * 1.0),
+                area(chance, np.clip(chance, 1e-9, 1 - 1e-9)),
+            )
+            # A perfect score on a few rows is no certainty.
+            seen = _auc_error(min(auc, 1 - 1 / min(events, others)), events, others)
+            figures.append((auc, seen, promised, _auc_error(promised, events, others)))
+    if not figures:
+        return None
+    # Averaging standard errors treats the labels as fully correlated, which is the wide side.
+    auc, seen, promised, error = np.mean(figures, axis=0).tolist()
+    low, high = max(auc - _Z * seen, 0.0), min(auc + _Z * seen, 1.0)
+    return Ranking(Estimate(value=auc, low=low, high=high, count=len(outcomes)), promised, error)
+
+
+def area(chance: Floats, event: Floats) -> float:
+    """
+    sum_ij e_i (1 - e_j) [c_i > c_j] / sum_ij e_i (1 - e_j) over i != j, with ties as a half. With
+    outcomes for e (n,) it is the AUC, and with the chances themselves the AUC that they imply.
+    """
+    level = np.unique(chance, return_inverse=True)[1]
+    events, others = np.bincount(level, event), np.bincount(level, 1 - event)
+    own = event @ (1 - event)
+    right = events @ (others.cumsum() - others / 2) - own / 2
+    return float(right / (events.sum() * others.sum() - own))
+
+
+def _auc_error(auc: float, events: int, others: int) -> float:
+    """Hanley and McNeil's standard error, with the rarer label as the event."""
+    few, many = sorted((events, others))
+    shared = (few - 1) * (auc / (2 - auc) - auc**2) + (many - 1) * (2 * auc**2 / (1 + auc) - auc**2)
+    return math.sqrt((auc * (1 - auc) + shared) / (few * many))

@@ -1,0 +1,1 @@
+"""How the network's models do on outcomes that arrived later, from totals alone."""
