@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from smallpool.cli import client_data
+from smallpool.cli import client_data, monitoring
 from smallpool.cli.service_options import (
     AsJson,
     Home,
@@ -21,6 +21,8 @@ from smallpool_shared.errors import SmallpoolError
 app = typer.Typer(help="Take part as a business.", no_args_is_help=True, rich_markup_mode=None)
 for command in (client_data.join, client_data.predict, client_data.check, client_data.use):
     app.command()(command)
+app.command()(monitoring.fairness)
+app.command()(monitoring.alerts)
 
 
 @app.command()

@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from smallpool.cli import coordinator_setup
+from smallpool.cli import coordinator_setup, monitoring
 from smallpool.cli.service_options import AsJson, Home, Metrics, open_network, say, say_json
 from smallpool.cli.status_text import coordinator_lines, left_out_lines
 
 app = typer.Typer(help="Run a network.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(coordinator_setup.init)
 app.command()(coordinator_setup.configure)
+app.command()(monitoring.check)
 
 Name = Annotated[str, Argument(help="The business's name. Other members will see it.")]
 Listen = Annotated[

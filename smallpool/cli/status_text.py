@@ -35,6 +35,7 @@ def coordinator_lines(state: dict[str, Any]) -> Iterator[str]:
             )
         if is_current:
             yield from (f"    Note: {warning}" for warning in version["warnings"])
+    yield from state["monitoring"]["text"]
     for run in state["runs"][:1]:
         progress = f"round {run['step'] + 1}: {run['activity']}"
         outcome = {"published": f"published version {run['version']}.", "failed": run["error"]}
@@ -67,6 +68,7 @@ def client_lines(state: dict[str, Any]) -> Iterator[str]:
         yield f"Model: version {state['model_version']}, {readiness}."
     yield from (f"Problem: {problem}" for problem in state["problems"])
     yield from (f"Note: {note}" for note in state["notes"])
+    yield from state["monitoring"]["text"]
     if state["budget"]:
         yield state["budget"]["text"]
     ledger = state["ledger"]

@@ -82,6 +82,11 @@ class Member:
         """State to store before an answer leaves. Empty bytes mean that the item is gone."""
         return self._state.changes()
 
+    @property
+    def rows(self) -> Rows:
+        """The current rows with an outcome."""
+        return self._rows
+
     def update(self, rows: Rows) -> None:
         self._rows = rows.labelled()
 

@@ -9,6 +9,7 @@ import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,12 +21,15 @@ from smallpool_client.files.keys import keys_for
 from smallpool_client.files.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.link.participant import respond
+from smallpool_client.monitoring import hooks
+from smallpool_client.monitoring.logbook import Logbook
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import StorageError
 from smallpool_shared.host.folders import lock
 from smallpool_shared.host.service import log
 from smallpool_shared.masks.masker import Masker
 from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.schema.align import align
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.wire.messages import digest, parse
 from smallpool_shared.wire.records import Words
@@ -62,7 +66,11 @@ class Business:
         schema, data = self.schema(), self.data()
         assert data is not None, "joining stores the data"
         stored = self.home.database.pairs("SELECT name, value FROM member_state")
-        return Member(schema, data.to_learn_from(schema, self.home.terms()), self.limits(), stored)
+        member = Member(
+            schema, data.to_learn_from(schema, self.home.terms()), self.limits(), stored
+        )
+        member.outcomes = partial(hooks.outcome_batches, self.home)
+        return member
 
     @contextmanager
     def member(self) -> Iterator[Member]:
@@ -142,6 +150,8 @@ class Business:
                 log("model not usable", logging.WARNING, version=model.version)
                 self._facts.set(model_problem=str(error), ready_for=model_id)
                 return
+            training = align(member.rows, member.schema, local.layout)
+            hooks.see_model(self.home, model.version, local, training)
             self._facts.set(
                 local=local.to_bytes(),
                 local_version=model.version,
@@ -173,12 +183,13 @@ class Business:
                 self._facts.set(local=None, local_for=None, ready_for=None, data_problem=None)
                 self._facts.set(data_read=None)
             database.scrub()
+            with Logbook(self.home.folder) as book:
+                book.forget(keys)
         self.adapt()
         return [name for name, found in zip(identifiers, held, strict=True) if not found]
 
     def forgotten(self) -> Words:
-        keys = [key for (key,) in self.home.database.run("SELECT key FROM forgotten")]
-        return np.array(keys, dtype=np.int64).view(np.uint64)
+        return hooks.forgotten_keys(self.home)
 
     def _take_in(
         self, source: Source, table: "pd.DataFrame", stamp: bytes | None, *, trusted: bool
@@ -194,6 +205,7 @@ class Business:
                 return  # the owner chose another source while this one was being read
             elif old is not None:
                 check_whole(new, old, source)
+            hooks.see_source(self.home, source, table, read.layout)
             # Under a window, the same rows on another day are other rows to learn from.
             if self.home.terms().window_days or new.to_bytes() != self._facts.get("data"):
                 self._store_data(new)

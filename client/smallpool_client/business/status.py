@@ -4,6 +4,7 @@ from typing import Any
 
 from smallpool_client.business.business import Business
 from smallpool_client.local.model import LocalModel
+from smallpool_client.monitoring.status import monitoring_status
 from smallpool_shared.host.folders import is_running
 from smallpool_shared.host.service import timestamp
 from smallpool_shared.trust.certificates import check_certificate
@@ -32,5 +33,6 @@ def business_status(business: Business) -> dict[str, Any]:
         "problems": home.problems(),
         "limits": business.limits().model_dump(),
         "budget": budget and {**budget.model_dump(), "text": budget.describe()},
+        "monitoring": monitoring_status(home.folder),
         "ledger": home.ledger.summary(),
     }

@@ -13,6 +13,7 @@ from smallpool_client.daemon.worker import Worker, WorkerFailed
 from smallpool_client.home.home import Home
 from smallpool_client.link.calls import TurnedAway
 from smallpool_client.link.stream import Stream
+from smallpool_client.monitoring.watcher import watch_alerts
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import StorageError
 from smallpool_shared.host.folders import only_one
@@ -46,6 +47,7 @@ class Daemon:
             log("started", member=self.home.name, coordinator=str(self.home.address))
             try:
                 others = [companion(self) for companion in companions]
+                others.append(watch_alerts(self.home.folder, self.worker))
                 await until_first_ends(self._stay_connected(), self._keep_up(), *others)
             finally:
                 await self.worker.close()

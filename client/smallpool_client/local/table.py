@@ -8,16 +8,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smallpool_client.local.actions import actions
-from smallpool_client.local.model import LocalModel
+from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_client.local.reasons import top_reasons
 from smallpool_shared.schema.rows import Rows
 
 
 def prediction_columns(
-    model: LocalModel, rows: Rows, names: Mapping[str, str] | None = None
+    model: LocalModel,
+    rows: Rows,
+    names: Mapping[str, str] | None = None,
+    forecast: Forecast | None = None,
 ) -> dict[str, NDArray[Any]]:
     """`names` maps the schema's column names to the user's, for the reasons."""
-    forecast, target = model.forecast(rows), model.layout.target
+    forecast, target = forecast or model.forecast(rows), model.layout.target
     labels = np.array(target.labels, dtype=object)
     columns: dict[str, NDArray[Any]] = {}
     if forecast.members is None:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from smallpool_server.monitoring.findings import outcome_status
 from smallpool_server.operator.network import Network
 from smallpool_server.store.members import MemberRow
 from smallpool_shared.host.service import timestamp
@@ -26,6 +27,7 @@ def network_status(network: Network) -> dict[str, Any]:
         "members": [_member(member, serving) for member in network.members.all()],
         "invites": [{"name": name, "expires_at": timestamp(at)} for name, at in invites.items()],
         "versions": [_dated(asdict(version)) for version in network.versions.all()],
+        "monitoring": outcome_status(network),
         "runs": [_dated(asdict(run)) for run in network.runs.latest(_RUNS_SHOWN)],
     }
 

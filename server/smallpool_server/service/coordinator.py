@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from typing import Any
 
+from smallpool_server.monitoring.checker import Checker
 from smallpool_server.operator.network import Network
 from smallpool_server.rounds.hub import Hub
 from smallpool_server.service.listener import default_listen, listening
@@ -62,7 +63,7 @@ class Coordinator:
             self.synchronise()
 
     async def _take_runs(self) -> None:
-        next_look = 0.0
+        next_look, checker = 0.0, Checker(self.network, self.hub)
         while True:
             if run := self.network.runs.unfinished():
                 await Trainer(self.network, self.hub, run).carry_out()
@@ -72,6 +73,7 @@ class Coordinator:
             self._follow_config()
             if time.monotonic() > next_look:
                 next_look = time.monotonic() + _TRIGGER_SECONDS
+                await checker.check_if_due(self._config)
                 if cause := reason_to_retrain(self.network, self._config):
                     self.network.runs.request(cause)
             await asyncio.sleep(_TICK_SECONDS)

@@ -2,6 +2,7 @@
 
 import time
 
+from smallpool_server.monitoring.findings import coverage_is_low
 from smallpool_server.operator.network import Network
 from smallpool_server.store.config import Config
 
@@ -24,6 +25,8 @@ def reason_to_retrain(network: Network, config: Config) -> str | None:
 
     if policy.retrain_days and now > versions[0].published_at + policy.retrain_days * 86400:
         return "it was due"
+    if coverage_is_low(network):
+        return "coverage was too low"
     if any(member.is_new for member in online):
         return "a member joined"
     # A member that drops out of every run would otherwise ask for one after another.
