@@ -109,8 +109,8 @@ def promise(settings: Settings, limits: Limits) -> list[str]:
             f"Leaves: sums over your rows, {masked}, and whether {SNAPSHOT_STEP} or more rows "
             "have changed.",
             f"Categories that fewer than {SMALLEST_CELL} of your customers hold are merged first.",
-            f"Also leaves, masked: how often predictions were right, {SNAPSHOT_STEP} or more outcomes "
-            "at a time.",
+            f"Also leaves, masked: how often predictions were right, {SNAPSHOT_STEP} or more "
+            "outcomes at a time.",
             "`smallpool client ledger` lists everything that has left, and who was in each sum.",
         ]
     lines.append(f"Leaves: sums with noise (epsilon at most {limits.epsilon:g} a row), {masked}.")
