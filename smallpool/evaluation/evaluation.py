@@ -66,22 +66,21 @@ class Evaluation:
             [METRICS[key].name, *(figure(key, own.get(key, math.nan)) for own in figures.values())]
             for key in figures[NETWORK]
         ]
-        return "\n".join(
-            [
-                headline(gain(held), self.gains),
-                f"Tested '{held.target.name}' on {len(held.y):,} held-out rows of "
-                f"{len(held.names):,} businesses, in {held.folds} {kind}. "
-                f"Coverage aims at {100 - 100 * held.alpha:g}%.",
-                "",
-                *_aligned([["", *(MODELS[model] for model in figures)], *metrics]),
-                "",
-                *(self._against(rival) for rival in (ALONE, POOLED)),
-                "",
-                f"Is joining worth it for me? Businesses by answer: {counts}.",
-                *self._businesses(),
-                *(f"Note: {note}" for note in self.notes),
-            ]
-        )
+        lines = [
+            headline(gain(held), self.gains),
+            f"Tested '{held.target.name}' on {len(held.y):,} held-out rows of "
+            f"{len(held.names):,} businesses, in {held.folds} {kind}. "
+            f"Coverage aims at {100 - 100 * held.alpha:g}%.",
+            "",
+            *_aligned([["", *(MODELS[model] for model in figures)], *metrics]),
+            "",
+            *(self._against(rival) for rival in (ALONE, POOLED)),
+            "",
+            f"Is joining worth it for me? Businesses by answer: {counts}.",
+            *self._businesses(),
+            *(f"Note: {note}" for note in self.notes),
+        ]
+        return "\n".join(map(_printable, lines))
 
     def _records(self, which: Which) -> list[dict[str, object]]:
         records = []
@@ -109,7 +108,7 @@ class Evaluation:
             listed.sort(key=lambda item: (math.isnan(item[1].share), item[1].share))
         lines = [
             [
-                "".join(c if c.isprintable() else " " for c in name),
+                name,
                 f"{rows[name]:,}",
                 signed(own.share),
                 f"{signed(own.low)} to {signed(own.high)}",
@@ -123,6 +122,11 @@ class Evaluation:
         if len(listed) > _MOST_LISTED:
             table.append(f"These {_MOST_LISTED} gain least. The full table has every business.")
         return [*table, ""]
+
+
+def _printable(line: str) -> str:
+    """A user's text must not steer the terminal."""
+    return "".join(c if c.isprintable() else " " for c in line)
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

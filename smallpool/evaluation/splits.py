@@ -115,7 +115,7 @@ def _places(rows: Rows, seed: int, by_class: bool, identified: bool) -> Integers
     """
     keys = rows.keys
     if not identified and 2 * len(np.unique(keys)) <= len(keys):
-        keys = scramble(keys) + np.arange(len(keys), dtype=np.uint64)
+        keys = np.add(scramble(keys), np.arange(len(keys), dtype=np.uint64))
     distinct, first, group = np.unique(keys, return_index=True, return_inverse=True)
     order = np.lexsort((scramble(distinct, seed + _SALT), rows.y[first] * by_class))
     return np.argsort(order)[group]

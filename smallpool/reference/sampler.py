@@ -157,7 +157,7 @@ def _compiled(task: Task, businesses: int, blocks: int, width: int) -> Any:
         # columns of its own.
         shape = pm.math.stack([starts.size - 1, businesses * blocks * width]).astype("int32")
         design = sparse.CSR(x, places, starts, shape)
-        f = sparse.structured_dot(design, beta.reshape((-1, 1)))[:, 0]
+        f = sparse.structured_dot(design, beta.reshape((-1, 1)))[:, 0]  # type: ignore[no-untyped-call]
         if task == "binary":
             log_likelihood = (y * f - pm.math.log1pexp(f)).sum()
         elif task == "multiclass":

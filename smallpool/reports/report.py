@@ -1,6 +1,7 @@
 """report.html: one file that loads nothing and runs nothing. It shows no customer."""
 
 import math
+from collections.abc import Callable
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -73,11 +74,9 @@ def _answer(held: HeldOut) -> dict[str, Any]:
         # Leaving a row out moves a lone model's base rate away from that row's outcome. That is
         # fair on its error, but would make its ranking look worse than it is.
         figures[ALONE] |= {"auc": math.nan, "calibration_slope": math.nan}
-    businesses = [
-        {"name": name, "rows": len(rows), "gain": each[name], "covered": held.covered[rows]}
-        for name, rows in zip(held.names, held.positions, strict=True)
-    ]
-    businesses.sort(key=lambda own: -np.nan_to_num(own["gain"].share, nan=-np.inf))  # type: ignore[attr-defined]
+    positions = dict(zip(held.names, held.positions, strict=True))
+    ranked = sorted(each, key=lambda name: (math.isnan(each[name].share), -each[name].share))
+    businesses = [(name, each[name], held.covered[positions[name]]) for name in ranked]
     is_many = len(each) > _MOST_LISTED
     return {
         "headline": headline(overall, each),
@@ -94,7 +93,7 @@ def _answer(held: HeldOut) -> dict[str, Any]:
     }
 
 
-def _scale(each: list[Gain]) -> Any:
+def _scale(each: list[Gain]) -> Callable[[float], float]:
     """From a gain to its place across a table cell, in percent. One wild range sets no scale."""
     known = np.array([(own.low, own.high) for own in each if not math.isnan(own.low)] or [(0, 0)])
     low = max(min(float(np.quantile(known[:, 0], 0.05)), -0.01), -1.0)

@@ -110,7 +110,7 @@ def test_it_leads_with_the_answer_and_says_where_figures_come_from(tmp_path):
     text = words_of(page)
     assert text.index("Synthetic data.") < text.index("Joining is") < text.index("Warnings")
     assert "a fit that left it out" in text
-    assert "4 of its 4 columns matched" in text
+    assert "matched 4 of its 4 columns" in text
     assert "The network has 6 businesses" in text
     assert not any(customer in page for customer in table["customer_id"])
     assert page == page_of(model, tmp_path, synthetic=True)
