@@ -15,6 +15,9 @@ from smallpool_shared.model.base_trees import MAX_TREES
 from smallpool_shared.model.prior import MAX_INFLATION, Prior, Source
 from smallpool_shared.schema.schema import Task
 
+# A small table leaves few rows to stop on, and they can end the fit by chance after one tree.
+_FEWEST_TREES = 100
+
 
 def build_prior(
     tables: Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame],
@@ -44,6 +47,8 @@ def build_prior(
     trial = booster.fit(
         split.fit, lambda done: progress("Growing trees", done, None), stop_on=split.stop
     )
+    if trial.tree_count_ < _FEWEST_TREES:
+        trial = booster.fit(split.fit, lambda _: None, trees=_FEWEST_TREES)
     moves, is_binary = booster.scores(trial, split.test), bool(data.target.labels)
     y, scores = data.y[split.test], booster.offsets(split.fit)[split.test] + moves
     sources = []

@@ -11,7 +11,6 @@ from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 _HALVINGS = 3
 _HASTE = 4  # these models take longer steps than the base model, and as many times fewer
-_FEWEST_TREES = 10
 _ROWS_EXPLAINED = 2000
 _FEWEST_ROWS = 3
 _DIGITS = 6
@@ -37,7 +36,7 @@ def with_effects(
     groups = [np.flatnonzero(data.source == k) for k in range(len(data.names))]
     is_shared = np.max(sum(~np.isnan(data.values[rows]).all(axis=0) for rows in groups)) > 1
     replicas = groups if is_shared else [h for _ in range(_HALVINGS) for h in _halves(data, rng)]
-    trees, found = max(base.tree_count_ // _HASTE, _FEWEST_TREES), []
+    trees, found = base.tree_count_ // _HASTE, []
     for done, rows in enumerate(replicas):
         progress("Measuring each column's effect", done, len(replicas))
         model = booster.fit(rows, lambda _: None, trees=trees, rate=LEARNING_RATE * _HASTE)

@@ -114,6 +114,14 @@ def test_a_prior_holds_no_identifier_and_no_rare_name():
     assert (harmonised({"a": table}).values[:, 3] == UNSEEN).sum() == 3
 
 
+def test_a_small_table_is_not_stopped_by_chance():
+    new = harmonised({"new": customers(2000, 7)})
+    for seed in range(4):
+        scores = build_prior([customers(160, 3)], "y", seed=seed).base.score(new.values)
+        assert roc_auc_score(new.y, scores) > 0.7
+        assert scores.std() > 0.4
+
+
 def test_the_order_of_rows_and_columns_does_not_matter():
     shuffled = SMALL.sample(frac=1, random_state=0).iloc[:, ::-1]
     assert build_prior([shuffled], "y").to_bytes() == build_prior([SMALL], "y").to_bytes()
