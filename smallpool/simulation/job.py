@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from smallpool_client.answering.member import Member
 from smallpool_server.training.program import train
@@ -11,7 +12,13 @@ from smallpool_shared.model.prior import Prior
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
-from smallpool_shared.sums.query import Query
+
+
+class Activity(Protocol):
+    """A query, or all that is known of one that another process asks."""
+
+    @property
+    def purpose(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Job:
     settings: Settings
     prior: Prior | None
     businesses: dict[str, Rows]
-    report: Callable[[Query], None] = lambda query: None
+    report: Callable[[Activity], None] = lambda query: None
 
     def member(self, name: str) -> Member:
         return Member(self.schema, self.businesses[name])

@@ -1,0 +1,1 @@
+"""Carrying a network's messages over a Flower federation."""

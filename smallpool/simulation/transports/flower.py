@@ -1,0 +1,98 @@
+"""A real SuperLink and a SuperNode for each business on 127.0.0.1, running the deployed apps."""
+
+import re
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from smallpool.flower.federation import check_can_run, last_words, local_federation
+from smallpool.simulation.job import Job, Outcome
+from smallpool_client.answering.member import Member
+from smallpool_client.answering.rules import Limits
+from smallpool_client.business.business import Business
+from smallpool_client.business.data import Data
+from smallpool_client.home.home import Home
+from smallpool_server.operator.network import Network
+from smallpool_server.training.run import Run
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.settings import MIN_MEMBERS
+from smallpool_shared.trust.certificates import MEMBER_LIFE, key_id, key_to_bytes
+from smallpool_shared.trust.invites import Invite
+
+# Every node shares this machine, so a slow one is not a lost one.
+_POLICY = {"quorum": MIN_MEMBERS, "wait": 1.0, "deadline": 1800.0}
+
+
+class _Activity(NamedTuple):
+    purpose: str
+
+
+def run(job: Job) -> Outcome:
+    check_can_run(len(job.businesses))
+    Run(job.program())  # a job that cannot start says so before Flower does
+    # A business's name is any text, and a member's is not.
+    names = {f"business {number}": name for number, name in enumerate(job.businesses, 1)}
+    options = job.settings.model_dump() | _POLICY
+    with tempfile.TemporaryDirectory(prefix="smallpool-", ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch)
+        created = Network.create(folder / "network", job.schema, "127.0.0.1:1", job.prior, options)
+        with closing(created) as network:
+            for alias, name in names.items():
+                enrol(network, alias, folder / alias, job.businesses[name])
+            log = _train(job, network, folder / "flower", [folder / alias for alias in names])
+            ended = next(iter(network.runs.latest(1)), None)
+            if ended is None or ended.ended_at is None:
+                raise SmallpoolError(f"The run on Flower did not finish. {last_words(log)}")
+            if ended.version is None:
+                alias = r"(?<=')business \d+(?=')"
+                raise SmallpoolError(re.sub(alias, lambda m: names[m[0]], str(ended.error)))
+            return Outcome(
+                network.versions.model(ended.version),
+                {name: _member(folder / alias) for alias, name in names.items()},
+                {names[alias]: reason for alias, reason in ended.left_out.items()},
+            )
+
+
+def enrol(network: Network, name: str, folder: Path, rows: Rows) -> None:
+    """Leave `folder` as `client join` would, but with rows that come from no file."""
+    config, rows = network.config(), rows.labelled()
+    identity = network.authority.new_identity("member", MEMBER_LIFE, name)
+    ticket = Invite.from_code(network.invite(name)).ticket
+    network.members.admit(key_id(ticket.key.public_key()), key_id(identity.key.public_key()))
+    data = Data(layout=config.layout, rows=rows, arrived=np.zeros(len(rows)), columns=())
+    with closing(Home(folder, create=True)) as home:
+        home.facts.set(
+            name=name,
+            address=config.address,
+            key=key_to_bytes(identity.key),
+            certificate=identity.certificate,
+            authority=identity.authority,
+            terms=config.terms().SerializeToString(),
+            data=data.to_bytes(),
+            source_file=str(folder / "never written"),
+        )
+        home.facts.set(data_read=home.reading_stamp())
+        Business(home).set_limits(Limits())
+
+
+def _train(job: Job, network: Network, folder: Path, homes: list[Path]) -> str:
+    reported = 0
+
+    def report() -> None:
+        nonlocal reported
+        if (current := network.runs.unfinished()) and current.step > reported:
+            reported = current.step
+            job.report(_Activity(current.activity))
+
+    job.report(_Activity("Starting Flower, whose rounds take seconds each"))
+    with local_federation(folder, homes) as federation:
+        return federation.run({"home": str(network.home)}, tick=report)
+
+
+def _member(folder: Path) -> Member:
+    with closing(Home(folder)) as home:
+        return Business(home).as_stored()
