@@ -155,9 +155,9 @@ def _codes(column: Column | Target) -> int:
 
 def _edges(column: Column | Target) -> Floats:
     if codes := _codes(column):
-        return np.arange(codes + 1) - 0.5
+        return np.arange(codes + 1, dtype=np.float64) - 0.5
     if isinstance(column, Column) and column.type == "date":
-        return np.linspace(column.low, column.high, _BINS + 1)
+        return np.linspace(column.low, column.high, _BINS + 1).astype(np.float64)
     return _number_edges(column.low, column.high)
 
 
