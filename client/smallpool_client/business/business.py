@@ -163,10 +163,12 @@ class Business:
 
     def forget(self, identifiers: Sequence[str]) -> list[str]:
         """Erase customers and keep them out. Returns the identifiers that no stored row had."""
+        from smallpool_client.files.conform import key_column
+
         keys, database = keys_for(identifiers), self.home.database
         with self._lock:
             data = self.data()
-            if data is None or not set(data.columns) & set(data.layout.identifiers):
+            if data is None or not key_column(data.layout, {name: name for name in data.columns}):
                 raise SmallpoolError(
                     "The data has no identifier column, so a customer cannot be found by ID. "
                     "Delete the row from your file instead."

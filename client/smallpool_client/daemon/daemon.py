@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from smallpool_client.daemon import tasks
-from smallpool_client.daemon.worker import Worker, WorkerFailed
+from smallpool_client.daemon.worker import Worker, WorkerDied
 from smallpool_client.home.home import Home
 from smallpool_client.link.calls import TurnedAway
 from smallpool_client.link.stream import Stream
@@ -24,7 +24,7 @@ from smallpool_shared.wire.service_pb2 import CoordinatorMessage
 
 _LOOK_SECONDS = 2.0
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_WHEN_TURNED_AWAY = 0.25, 15.0, 60.0
-_RETRY_WORK_SECONDS = 300.0
+_RETRY_WORK_SECONDS = 900.0
 # All that the coordinator is told of a problem here, whose own words could quote a row.
 _CANNOT_ANSWER = "its computer could not work out or store an answer; its own log says why"
 
@@ -69,13 +69,9 @@ class Daemon:
         home = self.home
         if request.HasField("roster") and home.reading_stamp() != home.facts.get("data_read"):
             with suppress(SmallpoolError):  # the last good rows will do
-                await self.worker.call(tasks.REFRESH)
-        content = request.SerializeToString()
+                await self._work(tasks.REFRESH)
         try:
-            try:
-                reply = parse(Reply, await self.worker.call(tasks.ANSWER, content))
-            except WorkerFailed:  # a new worker takes up from what was stored
-                reply = parse(Reply, await self.worker.call(tasks.ANSWER, content))
+            reply = parse(Reply, await self._work(tasks.ANSWER, request.SerializeToString()))
         except SmallpoolError as error:
             log("cannot answer", logging.ERROR, reason=str(error))
             return Reply(place=request.place, refusal=_CANNOT_ANSWER)
@@ -84,6 +80,12 @@ class Daemon:
         elif request.HasField("roster"):
             log("taking part", run=request.place.run, members=len(request.roster.names))
         return reply
+
+    async def _work(self, task: tasks.Task, payload: bytes = b"") -> bytes:
+        try:
+            return await self.worker.call(task, payload)
+        except WorkerDied:  # a new worker takes up from what was stored
+            return await self.worker.call(task, payload)
 
     async def _stay_connected(self) -> None:
         pause = _FIRST_PAUSE
@@ -103,16 +105,20 @@ class Daemon:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _keep_up(self) -> None:
-        failed, retry_at = b"", 0.0
+        home, failed, retry_at = self.home, b"", 0.0
         while True:
-            stamp = self.home.work_stamp()
-            is_due = stamp != failed or time.monotonic() > retry_at
-            if stamp != self.home.facts.get("synced") and is_due:
-                try:
-                    await self.worker.call(tasks.CATCH_UP)
-                except SmallpoolError as error:
-                    log("cannot catch up", logging.ERROR, reason=str(error))
-                    failed, retry_at = stamp, time.monotonic() + _RETRY_WORK_SECONDS
+            try:
+                # A problem can end with no change that we would see, as when a file is unlocked.
+                if time.monotonic() > retry_at:
+                    failed, retry_at = b"", time.monotonic() + _RETRY_WORK_SECONDS
+                    if home.problems():
+                        home.facts.set(data_read=None, synced=None)
+                if (stamp := home.work_stamp()) not in (failed, home.facts.get("synced")):
+                    failed = stamp
+                    await self._work(tasks.CATCH_UP)
+                    failed = b""
+            except SmallpoolError as error:
+                log("cannot catch up", logging.ERROR, reason=str(error))
             self._stream.presence_may_have_changed()
             await wait_for_event(self._look_now, _LOOK_SECONDS)
 

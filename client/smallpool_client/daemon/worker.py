@@ -14,7 +14,11 @@ IDLE_SECONDS = 30.0
 
 
 class WorkerFailed(SmallpoolError):
-    """The worker crashed, met a fault or ran out of time. The next call gets a working one."""
+    """The worker met a fault or ran out of time. The next call gets a working one."""
+
+
+class WorkerDied(WorkerFailed):
+    """The process ended in the middle of a task."""
 
 
 class Worker:
@@ -44,7 +48,7 @@ class Worker:
                 if isinstance(error, TimeoutError):
                     raise WorkerFailed(f"The work took more than {task.seconds:g} s.") from None
                 if isinstance(error, OSError | EOFError):
-                    raise WorkerFailed("The worker stopped, perhaps for lack of memory.") from None
+                    raise WorkerDied("The worker stopped, perhaps for lack of memory.") from None
                 raise
             self._idle = asyncio.create_task(self._close_when_idle())
         if outcome == Outcome.BAD_INPUT:

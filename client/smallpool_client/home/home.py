@@ -19,7 +19,7 @@ from smallpool_client.home.layout import FILE_NAME, LAYOUT
 from smallpool_client.home.ledger import Ledger
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import Database, Facts
-from smallpool_shared.host.folders import make_home
+from smallpool_shared.host.folders import holds, make_home
 from smallpool_shared.host.service import log
 from smallpool_shared.trust.certificates import (
     Identity,
@@ -41,7 +41,7 @@ class Home:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         if create:
             make_home(folder)
-        elif not (folder / FILE_NAME).is_file():
+        elif not holds(folder, FILE_NAME):
             raise _not_joined(folder)
         self.folder = folder
         self.database = Database(folder / FILE_NAME, LAYOUT)

@@ -77,7 +77,7 @@ def _explain(error: grpc.aio.AioRpcError, address: Address) -> SmallpoolError:
         return TurnedAway(
             "The coordinator speaks another protocol. Upgrade smallpool on whichever side is older."
         )
-    if "CERTIFICATE_VERIFY_FAILED" in details:
+    if "handshake failed" in details and "SSL_ERROR_SSL" in details:
         return Unreachable(
             f"What answers at {address} is not this network's coordinator, so nothing was sent. "
             "Check the address, and this computer's clock."

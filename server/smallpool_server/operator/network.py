@@ -17,7 +17,7 @@ from smallpool_server.store.versions import Versions
 from smallpool_server.training.transfer import check_prior
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import Database, Facts
-from smallpool_shared.host.folders import is_running, make_home
+from smallpool_shared.host.folders import holds, is_running, make_home
 from smallpool_shared.model.prior import Prior
 from smallpool_shared.schema.growth import check_growth
 from smallpool_shared.schema.schema import Schema
@@ -35,7 +35,7 @@ class Network:
     """Usable from any thread or process, whether or not `serve` is running."""
 
     def __init__(self, home: Path) -> None:
-        if not (home / FILE_NAME).is_file():
+        if not holds(home, FILE_NAME):
             raise _no_network(home)
         self.home = home
         self.database = Database(home / FILE_NAME, LAYOUT)

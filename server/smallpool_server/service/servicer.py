@@ -1,5 +1,6 @@
 """The gRPC calls: who may make each, and the stream that a member holds."""
 
+import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator
@@ -36,6 +37,7 @@ from smallpool_shared.wire.messages import (
 from smallpool_shared.wire.service_pb2_grpc import CoordinatorServicer
 
 Context = grpc.aio.ServicerContext[Any, Any]
+_CHUNK_SECONDS = 120
 _ARRIVING_BYTES = 4 * MAX_FROM_MEMBER
 
 
@@ -115,7 +117,12 @@ class Servicer(CoordinatorServicer):
         if (whole := assembler.add(chunk)) is None:
             async with self._allowance.of(chunk.total_size):
                 while whole is None:
-                    if not isinstance(chunk := await context.read(), pb.Chunk):
+                    try:
+                        async with asyncio.timeout(_CHUNK_SECONDS):
+                            chunk = await context.read()
+                    except TimeoutError:  # it would hold the allowance for ever
+                        raise ProtocolError("a message stopped part of the way") from None
+                    if not isinstance(chunk, pb.Chunk):
                         return None
                     whole = assembler.add(chunk)
         self._hub.bytes_received[name] += len(whole)

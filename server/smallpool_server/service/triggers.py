@@ -7,6 +7,7 @@ from smallpool_server.operator.network import Network
 from smallpool_server.store.config import Config
 
 _MOST_DOUBLINGS = 5
+_PRIVATE_RETRY_DAYS = 30
 
 
 def reason_to_retrain(network: Network, config: Config) -> str | None:
@@ -16,7 +17,11 @@ def reason_to_retrain(network: Network, config: Config) -> str | None:
     if not policy.retrain or not versions or not runs or runs[0].ended_at is None:
         return None
     failures = next((i for i, run in enumerate(runs) if run.version), len(runs))
-    if now < runs[0].ended_at + policy.pause_hours * 3600 * 2**failures:
+    pause = policy.pause_hours * 3600 * 2**failures
+    if failures and config.settings.epsilon is not None:
+        # Each try would spend budget of the few rows that are new. Let them gather.
+        pause = max(pause, _PRIVATE_RETRY_DAYS * 86400)
+    if now < runs[0].ended_at + pause:
         return None
     active = [member for member in network.members.all() if member.state == "active"]
     online = [member for member in active if member.online]

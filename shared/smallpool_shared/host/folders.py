@@ -25,6 +25,15 @@ def make_home(folder: Path) -> None:
         ) from None
 
 
+def holds(folder: Path, name: str) -> bool:
+    try:
+        return (folder / name).is_file()
+    except OSError as error:
+        raise SmallpoolError(
+            f"Cannot look in {folder}: {error.strerror}. Run this as the user who owns it."
+        ) from None
+
+
 def lock(folder: Path, name: str, timeout: float = -1) -> FileLock:
     """A lock that the operating system lets go of when its holder dies."""
     return FileLock(folder / name, timeout=timeout, mode=0o600)
@@ -40,6 +49,8 @@ def only_one(folder: Path, command: str) -> Iterator[None]:
         raise SmallpoolError(
             f"`{command}` is already running for {folder}. Stop it first, or use another --home."
         ) from None
+    except OSError as error:
+        raise SmallpoolError(f"Cannot write in {folder}: {error.strerror}.") from None
     try:
         yield
     finally:

@@ -1,0 +1,11 @@
+"""The short form of `python -m benchmarks.faults`."""
+
+import pytest
+
+from tests.support.faults import survive
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_network_recovers_from_kills_and_cuts(tmp_path, private):
+    struck = survive(tmp_path, seed=1, runs=1, faults_per_run=4, private=private)
+    assert any(phase.startswith("round") for _, phase in struck)
