@@ -82,9 +82,15 @@ def costs(model: LocalModel, training: Rows) -> None:
         for version in (1, 2):
             monitor.see_model(version, model, training)
         timed("log 100,000 rows", lambda: monitor.record(2, model, unknown, forecast))
-        timed("log 1 row", lambda: monitor.record(2, model, one, single), 200)
         timed("health", lambda: health(monitor))
         timed("match 100,000 outcomes", lambda: monitor.see_data(many))
+        monitor.close()
+
+        def log_one() -> None:
+            with Monitor(Path(home)) as opened:
+                opened.record(2, model, one, single)
+
+        timed("open the log and add 1 row", log_one, 200)
 
 
 def main() -> None:

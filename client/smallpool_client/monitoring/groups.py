@@ -37,5 +37,6 @@ def groups_of(table: pd.DataFrame, column: str) -> tuple[str, list[str], Integer
 def _quarters(numbers: FloatsWithBlanks) -> tuple[list[str], Integers]:
     cuts = np.unique(np.nanquantile(numbers, [0.25, 0.5, 0.75, 1], method="lower"))
     codes = np.searchsorted(cuts, numbers)  # blanks sort last
-    names = [f"{numbers[codes == k].min():,.10g} to {top:,.10g}" for k, top in enumerate(cuts)]
+    ends = (sorted({numbers[codes == k].min(), top}) for k, top in enumerate(cuts))
+    names = [" to ".join(f"{end:,.10g}" for end in pair) for pair in ends]
     return [*names, _BLANK], codes
