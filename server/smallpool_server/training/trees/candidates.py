@@ -8,7 +8,7 @@ from smallpool_server.training.curves import Distribution
 from smallpool_server.training.features import WEEK, YEAR
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.trees.cuts import Cut, Cuts
+from smallpool_shared.trees.cuts import MAX_CUTS, Cut, Cuts
 from smallpool_shared.trees.lanes import FOLDS, LANES
 from smallpool_shared.wire.records import Floats, Integers
 
@@ -45,7 +45,7 @@ def possible_cuts(
                 cuts.append(Cut(column, distribution.upper_edges[k], blank=blank))
         if schema.columns[column].type == "date":
             cuts += _calendar_cuts(column, distribution)
-    return cuts
+    return cuts[:MAX_CUTS]
 
 
 def _calendar_cuts(column: int, days: Distribution) -> Iterator[Cut]:
