@@ -36,7 +36,7 @@ def until(condition, seconds=120, pause=0.05):
 
 
 def command(*words):
-    """A command's output. It runs in this process, which saves the imports, and raises its error."""
+    """A command's output. It runs in this process, to save the imports, and raises its error."""
     return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
 
 
@@ -48,11 +48,11 @@ def process_command(*words, **options):
 class LiveNetwork:
     """Synthetic shops 'shop 01' and so on. As a context manager it stops all that it started."""
 
-    def __init__(self, folder, *init_options, shops=3, rows=60):
+    def __init__(self, folder, *init_options, shops=3, rows=60, schema=None):
         self.folder, self.processes = folder, {}
         self.address = f"127.0.0.1:{free_port()}"
         table = synthetic_customers(shops, rows)
-        self.schema = draft_schema(table, "churned", "shop")
+        self.schema = schema or draft_schema(table, "churned", "shop")
         self.tables = {name: own.drop(columns="shop") for name, own in table.groupby("shop")}
         self.names = list(self.tables)
         for name, own in self.tables.items():

@@ -1,0 +1,119 @@
+"""A business's home, data and worker, with no coordinator."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from smallpool.synthetic import synthetic_customers
+from smallpool_client.answering.rules import Limits
+from smallpool_client.business.business import Business
+from smallpool_client.business.data import data_from
+from smallpool_client.business.status import business_status
+from smallpool_client.daemon.tasks import Task
+from smallpool_client.daemon.worker import Worker, WorkerFailed
+from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.source import Source
+from smallpool_client.home.home import Home
+from smallpool_client.home.layout import FILE_NAME
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Presence, Terms
+
+TABLE = synthetic_customers(1, 60).drop(columns="shop")
+
+
+@pytest.fixture
+def business(tmp_path):
+    """Opened from a database of format 1."""
+    dump = Path(__file__).parents[1] / "fixtures" / "client_1.sql"
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
+        connection.executescript(dump.read_text())
+    with closing(Home(tmp_path)) as home:
+        yield Business(home)
+
+
+def use(business, table):
+    table.to_csv(file := business.home.folder / "data.csv", index=False)
+    os.utime(file, (0, 0))
+    source = Source.at(file)
+    business.use(source, source.load())
+    return file
+
+
+def test_a_database_of_format_1_opens(business):
+    status = business_status(business)
+    assert (status["name"], status["rows"], status["forgotten"]) == ("shop 01", 24, 1)
+    assert status["ledger"]["latest"]["roster"] == ["shop 01", "shop 02", "shop 03"]
+
+
+def test_a_shrunken_or_missing_file_is_held_back_until_it_is_accepted(business):
+    file = use(business, TABLE.assign(customer_id=range(60)))
+    for change in (file.unlink, lambda: TABLE[30:].to_csv(file, index=False)):
+        change()
+        business.refresh()
+        assert len(business.data().rows) == 60 and business.home.problems()
+    use(business, TABLE[30:])
+    assert len(business.data().rows) == 30 and not business.home.problems()
+
+
+@pytest.mark.parametrize("private_by", ["network", "ceiling"])
+def test_under_epsilon_presence_says_nothing_of_the_rows(business, private_by):
+    home = business.home
+    use(business, TABLE)
+    business.catch_up()
+    assert home.presence().new_rows
+    if private_by == "ceiling":
+        business.set_limits(Limits(epsilon=1))
+    else:
+        home.accept(CoordinatorMessage(terms=Terms(schema=home.terms().schema, private=True)))
+    assert home.presence() == Presence(ready=True)
+
+
+def test_a_window_keeps_recent_rows(monkeypatch):
+    days = pd.Timestamp.now("UTC").tz_localize(None) - pd.to_timedelta(np.arange(60), unit="D")
+    table = TABLE.assign(seen=days.strftime("%Y-%m-%d"))
+    schema = draft_schema(table, "churned")
+    whole = data_from(table, schema, {})
+    assert len(whole.to_learn_from(schema, Terms())) == 60
+    recent = whole.to_learn_from(schema, Terms(window_days=10, window_column="seen"))
+    assert np.array_equal(recent.keys, whole.rows.keys[:10])
+
+    earlier = data_from(table[:45], schema, {})
+    monkeypatch.setattr(time, "time", lambda now=time.time(): now + 20 * 86400)
+    later = data_from(table, schema, {}).following(earlier)
+    recent = later.to_learn_from(schema, Terms(window_days=10))
+    assert np.array_equal(recent.keys, whole.rows.keys[45:])
+
+
+def test_the_worker_survives_errors_has_a_time_limit_and_ends_when_idle(business, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+
+    async def scenario():
+        worker = Worker(business.home.folder, idle_seconds=0.5)
+
+        def call(name, payload=b"", seconds=120):
+            return worker.call(Task(f"tests.support.worker_tasks:{name}", seconds), payload)
+
+        assert await call("echo", bytes(3_000_000)) == b"shop 01" + bytes(3_000_000)
+        first = worker.pid
+        with pytest.raises(SmallpoolError, match=r"^Plain words\.$"):
+            await call("object_to")
+        with pytest.raises(WorkerFailed, match="fault of its own"):
+            await call("absent")
+        assert worker.pid == first
+        with pytest.raises(WorkerFailed, match="more than"):
+            await call("hang", seconds=0.1)
+        assert not psutil.pid_exists(first)
+        assert await call("echo") == b"shop 01"
+        second = worker.pid
+        while psutil.pid_exists(second):
+            await asyncio.sleep(0.05)
+
+    asyncio.run(asyncio.wait_for(scenario(), 200))
