@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 _DATA_HELP = "Your customers: CSV, xlsx, Parquet, or a database URL with --query."
 OwnData = Annotated[str | None, Argument(help=f"{_DATA_HELP} By default, the data in use.")]
 Encoding = Annotated[str | None, Option(help="The text encoding of a CSV file, such as cp1252.")]
+Orders = Annotated[
+    bool | None,
+    Option("--orders/--no-orders", help="It is an order log. By default, as the data in use is."),
+]
+Horizon = Annotated[
+    int | None, Option(min=1, max=3650, help="The days without an order that mean churned.")
+]
 Address = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Where the coordinator is, if it has moved.")
 ]
@@ -86,8 +93,8 @@ def use(
     home: Home = None,
     mapping: reading.Map = None,
     query: reading.Query = None,
-    orders: reading.Orders = False,
-    horizon: reading.Horizon = 90,
+    orders: Orders = None,
+    horizon: Horizon = None,
     encoding: Encoding = None,
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -112,8 +119,8 @@ def check(
     ] = None,
     mapping: reading.Map = None,
     query: reading.Query = None,
-    orders: reading.Orders = False,
-    horizon: reading.Horizon = 90,
+    orders: Orders = None,
+    horizon: Horizon = None,
     encoding: Encoding = None,
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -143,8 +150,8 @@ def predict(
     home: Home = None,
     mapping: reading.Map = None,
     query: reading.Query = None,
-    orders: reading.Orders = False,
-    horizon: reading.Horizon = 90,
+    orders: Orders = None,
+    horizon: Horizon = None,
     encoding: Encoding = None,
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -182,8 +189,8 @@ def _source(
     location: str | None,
     query: str | None,
     mapping: list[str] | None,
-    orders: bool,
-    horizon: int,
+    orders: bool | None,
+    horizon: int | None,
     form: dict[str, Any],
 ) -> "Source":
     """What the user typed. How their `known` source is read fills in the rest."""
@@ -191,15 +198,20 @@ def _source(
         location, query = known.location, query or known.query
     if location is None:
         raise SmallpoolError("Name the data to check, such as customers.csv.")
+    log = known.orders if known and orders is not False else None
+    options = {**form, **given(horizon=horizon or (log and log.horizon))}
     typed = reading.source_from(
-        location, query=query, mapping=mapping, orders=orders, horizon=horizon, **form
+        location, query=query, mapping=mapping, orders=bool(orders or log), **options
     )
     if known is None:
         return typed
     names = ["encoding", "decimal", "date_order"]
     names += ["sheet"] if typed.location == known.location else []
     usual = {name: getattr(known, name) for name in names if name not in form}
-    usual |= {"mapping": known.mapping | typed.mapping, "orders": typed.orders or known.orders}
+    usual["mapping"] = known.mapping | typed.mapping
+    if log and typed.orders:
+        chosen = {name: value for name, value in typed.orders if value}
+        usual["orders"] = log.model_copy(update=chosen)
     return typed.model_copy(update=usual)
 
 

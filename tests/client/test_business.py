@@ -25,6 +25,7 @@ from smallpool_client.home.home import Home
 from smallpool_client.home.layout import FILE_NAME
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Presence, Terms
+from tests.support.live import command
 
 TABLE = synthetic_customers(1, 60).drop(columns="shop")
 
@@ -86,7 +87,8 @@ def test_a_window_keeps_recent_rows(monkeypatch):
     assert np.array_equal(recent.keys, whole.rows.keys[:10])
 
     earlier = data_from(table[:45], schema, {})
-    monkeypatch.setattr(time, "time", lambda now=time.time(): now + 20 * 86400)
+    then = time.time() + 20 * 86400
+    monkeypatch.setattr(time, "time", lambda: then)
     later = data_from(table, schema, {}).following(earlier)
     recent = later.to_learn_from(schema, Terms(window_days=10))
     assert np.array_equal(recent.keys, whole.rows.keys[45:])
@@ -117,3 +119,24 @@ def test_the_worker_survives_errors_has_a_time_limit_and_ends_when_idle(business
             await asyncio.sleep(0.05)
 
     asyncio.run(asyncio.wait_for(scenario(), 200))
+
+
+def test_the_owner_can_switch_to_a_database_and_change_the_rules(business):
+    folder = business.home.folder
+    with closing(sqlite3.connect(folder / "shop.db")) as connection:
+        own = TABLE.rename(columns={"tenure": "months"}).assign(customer_id=range(60))
+        own.to_sql("customers", connection, index=False)
+        query = ("--query", "SELECT * FROM customers", "--map", "tenure=months")
+        command("client", "use", f"sqlite:///{folder / 'shop.db'}", *query, "--home", folder)
+        assert len(business.data().rows) == 60 and "tenure" in business.data().columns
+        connection.execute("DELETE FROM customers WHERE customer_id < 5")
+        connection.commit()
+    business.refresh()
+    assert len(business.data().rows) == 55
+
+    command("client", "configure", "--epsilon", 2, "--min-members", 5, "--home", folder)
+    assert business.limits() == Limits(epsilon=2, min_members=5) and business.home.is_private()
+    command("client", "configure", "--epsilon", 0, "--home", folder)
+    assert business.limits() == Limits(min_members=5) and not business.home.is_private()
+    with pytest.raises(SmallpoolError, match="min_members"):
+        command("client", "configure", "--min-members", 2, "--home", folder)

@@ -58,8 +58,9 @@ def network(tmp_path):
 @pytest.fixture
 def reason_after(network, monkeypatch):
     def reason(days):
+        then = time.time() + days * DAY
         with monkeypatch.context() as patch:
-            patch.setattr(time, "time", lambda now=time.time(): now + days * DAY)
+            patch.setattr(time, "time", lambda: then)
             return reason_to_retrain(network, network.config())
 
     return reason

@@ -109,10 +109,9 @@ class Business:
 
     def refresh(self) -> None:
         """Read the source if it may have changed. If it is not usable, keep the last good rows."""
-        stamp = self.home.reading_stamp()
-        if stamp == self._facts.get("data_read"):
+        if not self.home.may_have_new_data():
             return
-        source = self.source()
+        stamp, source = self.home.reading_stamp(), self.source()
         try:
             self._take_in(source, load_settled(source), stamp, trusted=False)
         except StorageError:

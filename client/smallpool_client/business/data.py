@@ -78,10 +78,10 @@ def data_from(table: "pd.DataFrame", schema: Schema, mapping: Mapping[str, str])
     if not check.ok:
         raise SmallpoolError(check.findings[0].message)
     columns = tuple(column.name for column in check.columns)
-    if target not in columns and mapping.get(target) != "":
+    if target not in columns:
         raise SmallpoolError(
             f"{check.source} has no column for the outcome '{target}'. Name yours with "
-            f"--map '{target}=YOURS', or give --map '{target}=' if you have no outcomes yet."
+            f"--map '{target}=YOURS', or add an empty one if you have no outcomes yet."
         )
     rows = to_rows(table, schema, mapping).labelled()
     return Data(layout=schema, rows=rows, arrived=np.full(len(rows), _today()), columns=columns)

@@ -66,8 +66,8 @@ class Daemon:
         return None
 
     async def _answer(self, request: Request) -> Reply:
-        home = self.home
-        if request.HasField("roster") and home.reading_stamp() != home.facts.get("data_read"):
+        is_start = request.HasField("roster") and request.place.step == 0
+        if is_start and self.home.may_have_new_data():
             with suppress(SmallpoolError):  # the last good rows will do
                 await self._work(tasks.REFRESH)
         try:

@@ -119,6 +119,11 @@ class Home:
         day = time.strftime("%F") if self.terms().window_days else ""
         return digest(self.source_stamp().encode(), self.facts.get("terms"), day.encode())
 
+    def may_have_new_data(self) -> bool:
+        """Only a query can tell whether a database has changed."""
+        get = self.facts.get
+        return get("source_file") is None or self.reading_stamp() != get("data_read")
+
     def work_stamp(self) -> bytes:
         """Equal to the fact `synced` when the worker has nothing to do."""
         return digest(self.reading_stamp(), self.facts.get("model_digest", b""))
