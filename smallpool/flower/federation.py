@@ -89,17 +89,16 @@ class Federation:
         self._wait_until(lambda: all("SuperNode ID" in self._log(name) for name in nodes))
 
     def run(
-        self, config: dict[str, str], app: Path = APP, tick: Callable[[], None] = lambda: None
+        self, config: dict[str, str], app: Path = APP, until: Callable[[], bool] = lambda: False
     ) -> str:
-        """Submit `app` as a person would, call `tick` until the run ends, and return its log."""
+        """Submit `app` as a person would, and return its log once it ends or `until` holds."""
         name, connection = "flwr run", {"address": self._address, "insecure": True}
         self._write(name, "config.toml", {"superlink": {"default": "here", "here": connection}})
         overrides = self._write(name, "run.toml", {**config})
         submission = self._start(name, "flwr", "run", str(app), "--stream", "-c", overrides)
         self._submissions.append(submission)
-        while submission.poll() is None:
+        while submission.poll() is None and not until():
             self._check_services()
-            tick()
             time.sleep(_POLL_SECONDS)
         return self._log(name)
 

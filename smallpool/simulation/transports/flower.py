@@ -82,15 +82,20 @@ def enrol(network: Network, name: str, folder: Path, rows: Rows) -> None:
 def _train(job: Job, network: Network, folder: Path, homes: list[Path]) -> str:
     reported = 0
 
-    def report() -> None:
+    def is_over() -> bool:
+        """Reports progress too. Members adapt in this process, so they need not get the model."""
         nonlocal reported
-        if (current := network.runs.unfinished()) and current.step > reported:
+        current = next(iter(network.runs.latest(1)), None)
+        if current is None or current.ended_at is not None:
+            return current is not None
+        if current.step > reported:
             reported = current.step
             job.report(_Activity(current.activity))
+        return False
 
     job.report(_Activity("Starting Flower, whose rounds take seconds each"))
     with local_federation(folder, homes) as federation:
-        return federation.run({"home": str(network.home)}, tick=report)
+        return federation.run({"home": str(network.home)}, until=is_over)
 
 
 def _member(folder: Path) -> Member:
