@@ -9,14 +9,14 @@ from tests.support.faults import survive
 
 
 def main(seed: int) -> None:
-    for private, runs in ((False, 9), (True, 5)):
+    for model, private, runs in (("auto", False, 3), ("linear", True, 5), ("linear", False, 6)):
         with tempfile.TemporaryDirectory() as folder:
-            struck = survive(Path(folder), seed, runs, faults_per_run=6, private=private)
+            struck = survive(Path(folder), seed, runs, 6, private, model)
         kinds, phases = Counter[str](), Counter[str]()
         for (kind, phase), count in sorted(struck.items()):
             kinds[kind] += count
             phases[phase] += count
-        print(f"{'With' if private else 'Without'} epsilon, {runs} runs came to no harm.")
+        print(f"{model}, {'with' if private else 'without'} epsilon: {runs} runs came to no harm.")
         print(f"  Faults: {dict(kinds)}\n  Phases: {dict(sorted(phases.items()))}", flush=True)
 
 

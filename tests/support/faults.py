@@ -21,17 +21,17 @@ EPSILON = 3.0
 _PUBLISHED = 10**6
 
 
-def survive(folder, seed, runs, faults_per_run, private=False):
+def survive(folder, seed, runs, faults_per_run, private=False, model="linear"):
     """Returns how often each (fault, phase) struck. Raises if the network came to any harm."""
-    options = ["--model", "linear", "--no-retrain", "--wait", 120, "--deadline", 240]
-    rng, struck = random.Random(seed), Counter()
+    options = ["--model", model, "--no-retrain", "--wait", 120, "--deadline", 240]
+    rng, struck, epsilon = random.Random(seed), Counter(), EPSILON if private else None
     with (
         LiveNetwork(folder, *options, *(["--epsilon", EPSILON] if private else [])) as live,
         # The delay makes a round long enough to aim at.
         closing(Proxy(int(live.address.split(":")[1]), delay=0.03)) as proxy,
     ):
         live.launch(None, "--address", proxy.address)
-        plain = SmallMLModel(model="linear", schema=live.schema).fit(
+        plain = SmallMLModel(model=model, schema=live.schema, epsilon=epsilon).fit(
             pd.concat(own.assign(shop=name) for name, own in live.tables.items()), "churned", "shop"
         )
         for version in range(1, runs + 1):
