@@ -6,9 +6,11 @@ import pytest
 from smallpool_client.answering import rules, snapshot
 from smallpool_client.answering.member import Member
 from smallpool_client.local import adapt
+from smallpool_shared.errors import Refusal
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.queries.grow import Grow
 from smallpool_shared.schema.rows import Rows
+from smallpool_shared.sums.ask import Ask
 from tests.support import reading_rows as read
 from tests.support.members import joined, network, one_row, recorded, rows_for, schema_for
 
@@ -204,8 +206,10 @@ def test_what_remains_two_rosters_show_the_summary_of_a_business(model):
     np.testing.assert_allclose(means, rows.values[:, :PLAN].mean(axis=0), atol=0.02)
 
 
-def test_what_remains_a_leaf_of_a_tree_can_hold_one_row_of_a_business():
+@pytest.mark.parametrize("is_guarded", [False, True])
+def test_reading_a_row_that_is_alone_in_a_leaf(is_guarded, monkeypatch):
     """Leaves need ten rows in the network, not in each business."""
+    monkeypatch.setattr(Grow, "for_one_roster", Grow.for_one_roster and is_guarded)
     schema = schema_for("binary", PLAN)
     rows = rows_for(schema, 60, 9)
     members = network(schema, BUSINESSES, 150) | {"b0": Member(schema, rows)}
@@ -215,7 +219,22 @@ def test_what_remains_a_leaf_of_a_tree_can_hold_one_row_of_a_business():
     alone = [
         (item.query, node) for item in rounds for node in item.first["splits"] if node[-1, -1] == 1
     ]
-    query, node = alone[0]
-    answers = rounds[0].query.plan.cuts.answers(rows.values)[query.candidates]
-    is_match = (answers == node[-1, :-1, None]).all(axis=2).any(axis=(0, 1))
-    assert rows.y[is_match].tolist() == [node[0, -1] > 0]
+    assert bool(alone) != is_guarded
+    for query, node in alone[:1]:
+        answers = rounds[0].query.plan.cuts.answers(rows.values)[query.candidates]
+        is_match = (answers == node[-1, :-1, None]).all(axis=2).any(axis=(0, 1))
+        assert rows.y[is_match].tolist() == [node[0, -1] > 0]
+
+
+def test_a_tree_round_is_answered_for_one_roster_and_another_roster_tries_other_cuts():
+    members = network(schema_for("binary", PLAN), 5, 60)
+    runs = [recorded(roster)[1] for roster in (members, dict(list(members.items())[1:]))]
+    (step, whole), (_, fewer) = (
+        next((k, item.query) for k, item in enumerate(seen) if isinstance(item.query, Grow))
+        for seen in runs
+    )
+    assert (whole.candidates == fewer.candidates).mean() < 0.2
+    for k, item in enumerate(runs[0][: step + 1]):
+        members["b1"].answer(Ask("again", k, 0, tuple(members), item.query))
+    with pytest.raises(Refusal, match="another roster"):
+        members["b1"].answer(Ask("again", step, 0, tuple(members)[1:], whole))

@@ -6,7 +6,6 @@ roster or a restart learns nothing new. Under epsilon a new roster gets new nois
 with the same noise, two totals would differ by one member's answer and only its share of noise.
 """
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import ClassVar
@@ -50,7 +49,8 @@ class LastAnswer(Record):
     step: int
     query_kind: str
     words: Words
-    noise_for: str = ""  # under epsilon, the attempt and roster
+    audience: str
+    is_noisy: bool
 
 
 class CountedRuns(Record):
@@ -126,33 +126,37 @@ class Member:
 
     def answer(self, ask: Ask) -> Words:
         rules.check_ask(ask, self.limits)
-        query, noise_for = ask.query, _noise_for(ask)
+        query, is_noisy = ask.query, isinstance(ask.query, NoisyQuery)
         if isinstance(query, OutcomeTotals):
             return self._outcome_totals(ask, query)
         last = self._state.get(LastAnswer, THIS_RUN)
         if last is None or last.run != ask.run:
             self._open_run(ask)
-        elif bool(noise_for) != bool(last.noise_for):
+        elif is_noisy != last.is_noisy:
             raise Refusal("a run cannot mix queries with and without noise")
         elif (ask.step, query.kind, query.size()) == (last.step, last.query_kind, last.words.size):
-            if noise_for == last.noise_for:
-                return last.words
+            if not is_noisy or ask.audience == last.audience:
+                return rules.released(ask, last.words, last.audience)
         elif ask.step != last.step + 1:
             raise Refusal("the query came out of order")
         else:
             self._keep_counted_factor(ask.run)
-        members = len(set(ask.roster))
         with _computing():
             if isinstance(query, NoisyQuery):
-                words = self._paid_for(query, members)
+                words = self._paid_for(query, ask.members)
             else:
                 values = query.flatten(query.answer(self._workspace()))
-                words = to_words(values, query.bits, members)
+                words = to_words(values, query.bits, ask.members)
         last = LastAnswer(
-            run=ask.run, step=ask.step, query_kind=query.kind, words=words, noise_for=noise_for
+            run=ask.run,
+            step=ask.step,
+            query_kind=query.kind,
+            words=words,
+            audience=ask.audience,
+            is_noisy=is_noisy,
         )
         self._state.put(last, THIS_RUN)
-        return words
+        return rules.released(ask, words, last.audience)
 
     def adapt(self, model: PooledModel) -> LocalModel:
         """The business's own model, from the published one and its current rows."""
@@ -179,14 +183,14 @@ class Member:
             parts = query.summed(
                 batch for batch in self.outcomes(size) if len(batch.values) >= size
             )
-            words = to_words(query.flatten(parts), query.bits, len(set(ask.roster)))
+            words = to_words(query.flatten(parts), query.bits, ask.members)
             last = LastAnswer(run=ask.run, step=ask.step, query_kind=query.kind, words=words)
             self._state.put(last, _CHECK)
         return last.words
 
     def _last_was_noisy(self) -> bool:
         last = self._state.get(LastAnswer, THIS_RUN)
-        return last is not None and bool(last.noise_for)
+        return last is not None and last.is_noisy
 
     def _open_run(self, ask: Ask) -> None:
         if ask.step != 0:
@@ -252,12 +256,6 @@ def _computing() -> Iterator[None]:
         raise
     except (ValueError, IndexError, ArithmeticError) as error:
         raise Refusal("the query does not fit the network's schema") from error
-
-
-def _noise_for(ask: Ask) -> str:
-    if not isinstance(ask.query, NoisyQuery):
-        return ""
-    return hashlib.sha256(repr((ask.attempt, sorted(ask.roster))).encode()).hexdigest()
 
 
 def _same(first: Rows, second: Rows) -> bool:

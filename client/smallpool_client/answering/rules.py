@@ -20,7 +20,7 @@ from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.sums.folds import held_out
-from smallpool_shared.wire.records import FloatsWithBlanks, Record
+from smallpool_shared.wire.records import FloatsWithBlanks, Record, Words
 
 SNAPSHOT_STEP = 20
 MIN_ROWS = 20
@@ -47,7 +47,7 @@ def check_ask(ask: Ask, limits: Limits) -> None:
     price = ask.query.price if isinstance(ask.query, NoisyQuery) else None
     if limits.epsilon and (price is None or price.epsilon > limits.epsilon):
         raise Refusal(f"it answers only with noise, at an epsilon of at most {limits.epsilon:g}")
-    if len(set(ask.roster)) < limits.min_members:
+    if ask.members < limits.min_members:
         raise Refusal(f"a sum needs at least {limits.min_members} members")
     if not 0 <= ask.step < MAX_ROUNDS:
         raise Refusal(f"a run may have at most {MAX_ROUNDS} rounds")
@@ -55,6 +55,17 @@ def check_ask(ask: Ask, limits: Limits) -> None:
         raise Refusal("the query's answer would have a negative length")
     if ask.query.size() > (most := MAX_NOISY_WORDS if price else MAX_WORDS):
         raise Refusal(f"an answer may hold at most {most:,} numbers")
+
+
+def released(ask: Ask, words: Words, first_audience: str) -> Words:
+    """What may leave of an answer that was first worked out for `first_audience`."""
+    if not ask.query.for_one_roster:
+        return words
+    if ask.attempt:
+        return np.zeros_like(words)
+    if ask.audience != first_audience:
+        raise Refusal("it has answered this query for another roster")
+    return words
 
 
 def check_rows(rows: Rows, schema: Schema, limits: Limits) -> None:

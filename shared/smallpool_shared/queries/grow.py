@@ -61,6 +61,7 @@ class Grow(Query):
 
     kind: ClassVar[str] = "grow"
     purpose: ClassVar[str] = "Totals of the model's errors by group of rows, to grow shared trees"
+    for_one_roster: ClassVar[bool] = True
 
     plan: Plan | None = None  # in the first round only
     lanes: Integers
@@ -127,7 +128,7 @@ class Grow(Query):
     def check_total(self, total: Parts) -> None:
         expect_counts(total["splits"][:, -1])
         expect_counts(total["leaves"][:, self.values.shape[-1] :])
-        expect(total["loss"].min() >= 0 and bool(total["rows"] > 0), "losses")
+        expect(total["loss"].min() >= 0 and bool(total["rows"] >= 0), "losses")
 
     def _advance(self, work: Workspace, rows: FoldedRows, added: Floats) -> tuple[Floats, Floats]:
         """Adds the finished trees and moves the levels. Returns the derivatives (A, F, n, K)."""

@@ -1,6 +1,8 @@
 """A query with its place in a run."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 from smallpool_shared.sums.query import Query
 
@@ -17,3 +19,12 @@ class Ask:
     attempt: int
     roster: tuple[str, ...]
     query: Query
+
+    @cached_property
+    def members(self) -> int:
+        return len(set(self.roster))
+
+    @cached_property
+    def audience(self) -> str:
+        """Names the one total that an answer can go into."""
+        return hashlib.sha256(repr((self.attempt, sorted(self.roster))).encode()).hexdigest()

@@ -22,6 +22,9 @@ class Query(Record):
 
     purpose: ClassVar[str]  # in plain words, for the member's ledger
     bits: ClassVar[int] = 24  # answers are multiples of 2^-bits
+    # Fine enough that one business's answer can show a row, so two rosters must never sum it.
+    # After a dropout, members answer it with zeros.
+    for_one_roster: ClassVar[bool] = False
 
     @abstractmethod
     def shapes(self) -> Shapes:

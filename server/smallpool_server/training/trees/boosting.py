@@ -41,16 +41,21 @@ def with_trees(model: PooledModel, distributions: dict[int, Distribution]) -> Pr
 def _grow(model: PooledModel, plan: Plan) -> Program[SharedTrees]:
     blocks = len(plan.level.mean)
     depth, tried = _depth_and_candidates(blocks)
-    nursery, sampler = Nursery(depth, blocks), Sampler(plan.cuts, tried, model.settings.seed)
+    # A run with another roster must try other cuts, or its totals could be subtracted from these.
+    seed = (model.settings.seed, model.members, model.rows)
+    nursery, sampler = Nursery(depth, blocks), Sampler(plan.cuts, tried, seed)
     penalty = _PENALTY / 4 if model.layout.target.labels else _PENALTY
     grown, history = [], np.full((_MOST_ROUNDS, len(LANES)), np.inf)
     for step, rate in enumerate(np.linspace(_FIRST_RATE, _LAST_RATE, _MOST_ROUNDS)):
         query = nursery.query(sampler.draw(nursery.lanes), None if step else plan)
         total = yield query
-        history[step, query.lanes] = losses = total["loss"] / total["rows"]
         grown.append(nursery.finish(query, total, rate, penalty))
-        chosen, gains = nursery.deepen(query, total)
-        sampler.reward(query.lanes, chosen, gains / (losses[:, None, None] + 1e-9))
+        if total["rows"]:
+            history[step, query.lanes] = losses = total["loss"] / total["rows"]
+            chosen, gains = nursery.deepen(query, total)
+            sampler.reward(query.lanes, chosen, gains / (losses[:, None, None] + 1e-9))
+        else:  # a member left: the nodes that it was counted in are never summed again
+            nursery = Nursery(depth, blocks)
         nursery.lanes = np.flatnonzero(step - history.argmin(axis=0) < _PATIENCE)
         if not nursery.lanes.size or total.round + _ROUNDS_AFTER >= MAX_ROUNDS:
             break

@@ -61,7 +61,7 @@ class Sampler:
     lately gained. A fold follows only its own gains, which its held-out rows had no part in.
     """
 
-    def __init__(self, cuts: Cuts, tried: int, seed: int) -> None:
+    def __init__(self, cuts: Cuts, tried: int, seed: tuple[int, ...]) -> None:
         self._column = cuts.column
         self._siblings = np.bincount(cuts.column)[cuts.column]
         blind = 1 / np.sqrt(self._siblings)
