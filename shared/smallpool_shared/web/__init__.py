@@ -1,1 +1,1 @@
-"""What every page shares: `style.css`, which each page reads or serves for itself."""
+"""What every page shares: its token, guards, server, base template and look."""
