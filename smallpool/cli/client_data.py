@@ -41,7 +41,9 @@ Trust = Annotated[
         help="Under epsilon, add your share of the noise (at first), or all of it.",
     ),
 ]
-MinMembers = Annotated[int | None, Option(help="Join only sums of at least so many members (3).")]
+MinMembers = Annotated[
+    int | None, Option(max=20_000, help="Join only sums of at least so many members (3).")
+]
 
 
 def join(

@@ -51,3 +51,9 @@ def main() -> None:
     except SmallpoolError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except UnicodeEncodeError as error:
+        # Python holds the bytes of an undecodable argument as surrogates, which cannot be stored.
+        if error.encoding != "utf-8":
+            raise
+        typer.echo("Error: An argument or file name is not valid text. Retype it.", err=True)
+        sys.exit(2)

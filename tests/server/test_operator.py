@@ -1,6 +1,7 @@
 """The operator's actions and the retraining triggers, with no server running."""
 
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from functools import cache
@@ -19,6 +20,7 @@ from smallpool_server.store.members import Sighting
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.settings import Settings
 from smallpool_shared.trust.invites import Invite
+from tests.support.live import process_command
 from tests.support.members import rows_for, schema_for
 
 SCHEMA = schema_for()
@@ -144,6 +146,12 @@ def test_mistakes_are_explained(network, tmp_path, monkeypatch):
         with pytest.raises(SmallpoolError, match=cause):
             mistake()
     assert Network(network.home).versions.current == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="arguments are never bytes there")
+def test_an_argument_that_is_not_text_is_explained(network):
+    done = process_command("coordinator", "revoke", "\udcff", "--home", network.home)
+    assert done.returncode == 2 and "not valid text" in done.stderr
 
 
 def test_a_restore_does_not_let_a_revoked_member_back_in(network, tmp_path):
