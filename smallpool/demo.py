@@ -26,7 +26,7 @@ def run_demo(folder: Path, progress: Report) -> list[str]:
     write_table(known, folder / "synthetic-customers.csv")
     write_table(new.drop(columns="churned"), folder / "synthetic-new-customers.csv")
 
-    model = SmallMLModel(transport="memory", progress=progress).fit(known, "churned", "shop")
+    model = SmallMLModel(transport="grpc", progress=progress).fit(known, "churned", "shop")
     predictions = model.predict(new.drop(columns="churned"))
     written = write_results(model, predictions, folder, synthetic=True)
 
