@@ -7,7 +7,8 @@ import numpy as np
 from smallpool.reference.sampled import in_pieces, outputs, score_draws
 from smallpool.reference.sampler import leave_one_out_weights
 from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.schema.schema import Task
+from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.schema.schema import Target
 from smallpool_shared.wire.records import Floats
 
 WORST_PARETO_K = 0.7
@@ -19,9 +20,14 @@ class LeftOut(NamedTuple):
     doubtful: int  # rows so influential that the weights cannot take them out reliably
 
 
-def leave_out(task: Task, x: Floats, y: Floats, draws: Floats, noise: Floats) -> LeftOut:
-    """Draw s counts for row i by 1 / p(y_i | s). draws (S, K, p); `noise` (S,) is a variance."""
-    pieces = []
+def leave_out(
+    target: Target, x: Floats, y: Floats, draws: Floats, noise: Floats, by_ep: Scores
+) -> LeftOut:
+    """
+    Draw s counts for row i by 1 / p(y_i | s). draws (S, K, p); `noise` (S,) is a variance. Weights
+    would flatter a row that the fit leans on heavily, so such a row keeps its score `by_ep`.
+    """
+    task, pieces = target.task, []
     for part in in_pieces(len(y)):
         f = score_draws(x[part], draws)
         output = outputs(task, f)
@@ -33,4 +39,7 @@ def leave_out(task: Task, x: Floats, y: Floats, draws: Floats, noise: Floats) ->
         mean, squares, expected = (np.einsum("ns,nsk->nk", weights, v) for v in (f, f**2, output))
         pieces.append((mean, np.maximum(squares - mean**2, 0), expected, pareto_k))
     mean, variance, expected, pareto_k = map(np.concatenate, zip(*pieces, strict=True))
-    return LeftOut(Scores(mean, variance), expected, int((pareto_k > WORST_PARETO_K).sum()))
+    doubtful = pareto_k > WORST_PARETO_K
+    mean[doubtful], variance[doubtful] = by_ep.mean[doubtful], by_ep.variance[doubtful]
+    expected[doubtful] = likelihood_for(target).expected(by_ep)[doubtful]
+    return LeftOut(Scores(mean, variance), expected, int(doubtful.sum()))

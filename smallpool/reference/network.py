@@ -16,7 +16,7 @@ from smallpool.simulation.training import Trained
 from smallpool.simulation.transports import memory
 from smallpool_client.files.atomic import replacing
 from smallpool_client.local.adapt import Adapted, Fits, assess, finish
-from smallpool_client.local.fits import OwnFit, fit_alone
+from smallpool_client.local.fits import OwnFit
 from smallpool_client.local.model import LocalModel
 from smallpool_server.training.calibration import calibrate
 from smallpool_server.training.evidence import MeanPrior
@@ -34,7 +34,7 @@ from smallpool_shared.sums.fixed_point import to_words
 from smallpool_shared.sums.folds import held_out
 from smallpool_shared.wire.records import Floats
 
-_MOST_DOUBTFUL = 0.02  # of the rows; beyond that they could move coverage noticeably
+_MOST_DOUBTFUL = 0.02  # of the rows; beyond that the user is told
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ class Posterior:
 
 def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Trained:
     """The job runs as usual first: that settles the features, and the trust in a prior."""
-    model = memory.run(job).model
+    outcome = memory.run(job)
+    model = outcome.model
     businesses = {name: rows.labelled() for name, rows in job.businesses.items()}
     to_fit = [rows.take(~held_out(rows, job.settings)) for rows in businesses.values()]
     trace = sample(_problem(job, model, to_fit), sampling, job.settings.seed, progress)
@@ -79,7 +80,8 @@ def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Tr
     adapted, doubtful = {}, 0
     for j, (name, rows) in enumerate(businesses.items()):
         progress("Scoring each row without it", j, len(businesses))
-        adapted[name], count = _adapt(model, rows, to_fit[j], beta[:, j], noise[:, j])
+        by_ep = outcome.members[name].adapted(outcome.model).fits
+        adapted[name], count = _adapt(model, rows, by_ep, beta[:, j], noise[:, j])
         doubtful += count
     rows_fitted = sum(map(len, to_fit))
     warnings = _warnings(posterior.diagnostics, doubtful, rows_fitted)
@@ -157,15 +159,17 @@ def _population(posterior: Posterior) -> Population:
 
 
 def _adapt(
-    model: PooledModel, rows: Rows, to_fit: Rows, draws: Floats, noise: Floats
+    model: PooledModel, rows: Rows, by_ep: Fits, draws: Floats, noise: Floats
 ) -> tuple[Adapted, int]:
     """Also the number of conformal scores that PSIS could not vouch for."""
     task, encoder = model.layout.target.task, model.encoder
+    to_fit, alone = by_ep.rows, by_ep.alone
     x, y = encoder.encode(to_fit.values), encoder.encode_target(to_fit.y)
-    scores, expected, doubtful = leave_out(task, x, y, draws, noise)
+    scores, expected, doubtful = leave_out(
+        model.layout.target, x, y, draws, noise, by_ep.together.unseen
+    )
     roots = np.array([cholesky(block) for block in _covariances(draws)])
     moments = Coefficients(mean=draws.mean(axis=0), root=roots)
-    alone = fit_alone(model, to_fit)
     predictor = alone.predictor.model_copy(update={"coefficients": moments})
     precision = np.full((len(y), 1), 1 / noise.mean())  # sites only carry the noise level here
     fit = OwnFit(predictor, Sites(precision, precision * y[:, None]), scores)
@@ -206,7 +210,7 @@ def _warnings(found: Diagnostics, doubtful: int, rows: int) -> list[str]:
     if doubtful > _MOST_DOUBTFUL * rows:
         warnings.append(
             f"{doubtful:,} of {rows:,} rows are too influential to leave out by reweighting "
-            f"(Pareto k above {WORST_PARETO_K}), so coverage may fall short. "
-            "Use --calibration split."
+            f"(Pareto k above {WORST_PARETO_K}), so their conformal scores come from EP. "
+            "For scores from the draws alone, use --calibration split."
         )
     return warnings

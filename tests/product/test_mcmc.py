@@ -12,6 +12,8 @@ from sklearn.metrics import log_loss
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.reference.options import Sampling
 from smallpool.simulation.results import summary, write_results
+from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.schema.schema import Target
 from tests.support.generated import covered, generated
 
 SHORT = Sampling(chains=2, warmup=150, draws=150)
@@ -80,6 +82,18 @@ def test_reweighted_draws_leave_a_row_out_as_ep_does(task):
         by_ep = ep.fits[name].together.unseen.mean
         in_sample = own.used.predictor.scores(own.rows.values).mean
         assert np.abs(own.used.unseen.mean - by_ep).mean() < np.abs(in_sample - by_ep).mean() / 3
+
+
+def test_a_row_too_influential_to_reweight_keeps_its_score_from_ep():
+    from smallpool.reference.left_out import leave_out
+
+    draws = np.random.default_rng(0).normal(size=(2000, 1, 1))
+    x, by_ep = np.array([[0.1], [30.0]]), Scores(np.full((2, 1), 7.0), np.ones((2, 1)))
+    target = Target(name="y", task="binary", labels=("0", "1"))
+    found = leave_out(target, x, np.ones(2), draws, np.ones(2000), by_ep)
+    assert found.doubtful == 1
+    assert found.scores.mean[:, 0] == pytest.approx([0, 7], abs=0.05)
+    assert found.expected[:, 1] == pytest.approx([0.5, 1], abs=0.01)
 
 
 def test_a_saved_model_predicts_from_the_same_draws(tmp_path):
