@@ -52,6 +52,17 @@ class LastAnswer(Record):
     audience: str
     is_noisy: bool
 
+    @classmethod
+    def of(cls, ask: Ask, words: Words) -> "LastAnswer":
+        return cls(
+            run=ask.run,
+            step=ask.step,
+            query_kind=ask.query.kind,
+            words=words,
+            audience=ask.audience,
+            is_noisy=isinstance(ask.query, NoisyQuery),
+        )
+
 
 class CountedRuns(Record):
     """The latest runs whose model holds this business's factor, oldest first."""
@@ -147,14 +158,7 @@ class Member:
             else:
                 values = query.flatten(query.answer(self._workspace()))
                 words = to_words(values, query.bits, ask.members)
-        last = LastAnswer(
-            run=ask.run,
-            step=ask.step,
-            query_kind=query.kind,
-            words=words,
-            audience=ask.audience,
-            is_noisy=is_noisy,
-        )
+        last = LastAnswer.of(ask, words)
         self._state.put(last, THIS_RUN)
         return rules.released(ask, words, last.audience)
 
@@ -184,7 +188,7 @@ class Member:
                 batch for batch in self.outcomes(size) if len(batch.values) >= size
             )
             words = to_words(query.flatten(parts), query.bits, ask.members)
-            last = LastAnswer(run=ask.run, step=ask.step, query_kind=query.kind, words=words)
+            last = LastAnswer.of(ask, words)
             self._state.put(last, _CHECK)
         return last.words
 
