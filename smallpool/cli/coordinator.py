@@ -23,14 +23,35 @@ Listen = Annotated[
 
 
 @app.command()
-def serve(home: Home = None, listen: Listen = None, metrics: Metrics = None) -> None:
-    """Run the coordinator until it is stopped."""
+def serve(
+    home: Home = None,
+    listen: Listen = None,
+    metrics: Metrics = None,
+    console: Annotated[
+        str | None,
+        Option(
+            metavar="HOST:PORT", help="Serve the console here, not on a free port of 127.0.0.1."
+        ),
+    ] = None,
+    no_console: Annotated[bool, Option("--no-console", help="Serve no console.")] = False,
+) -> None:
+    """Run the coordinator, and its console, until it is stopped."""
+    from smallpool_server.console.app import console_on
     from smallpool_server.service.coordinator import Coordinator
     from smallpool_shared.host.service import run_until_stopped
     from smallpool_shared.wire.address import Address
 
-    addresses = [Address.parse(text) if text else None for text in (listen, metrics)]
-    run_until_stopped(Coordinator(open_network(home)).serve(addresses[0], addresses[1]))
+    addresses = [Address.parse(text) if text else None for text in (listen, metrics, console)]
+    pages = [] if no_console else [console_on(addresses[2])]
+    run_until_stopped(Coordinator(open_network(home)).serve(addresses[0], addresses[1], pages))
+
+
+@app.command()
+def console(home: Home = None) -> None:
+    """Print the link to the web console. Whoever holds it can run the network."""
+    from smallpool_shared.web.access import page_link
+
+    typer.echo(page_link(open_network(home).home, "smallpool coordinator serve"))
 
 
 @app.command()

@@ -2,15 +2,17 @@
 
 import secrets
 import tempfile
+import time
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.host.folders import holds, lock
+from smallpool_shared.host.folders import holds, is_running, lock
 
 _TOKEN, _PORT = "page.token", "page.port"
 _TOKEN_BYTES = 32
+_STARTUP_SECONDS = 5.0
 
 
 def page_token(home: Path) -> str:
@@ -40,14 +42,26 @@ def serving_lock(home: Path, timeout: float = -1) -> FileLock:
 
 def page_link(home: Path, command: str) -> str:
     """The link that signs a browser in. `command` is the one that serves the page."""
+    give_up = time.monotonic() + _STARTUP_SECONDS
+    # With no page there, another program may have the port, and must not be sent the token.
+    while not _is_served(home):
+        if not is_running(home):
+            raise SmallpoolError(f"Nothing is running for {home}. Start `{command}` and ask again.")
+        if time.monotonic() > give_up:
+            raise SmallpoolError(
+                f"`{command}` is serving no page. Start it again without the option that turns "
+                "the page off."
+            )
+        time.sleep(0.1)
+    return f"http://127.0.0.1:{remembered_port(home)}/?token={page_token(home)}"
+
+
+def _is_served(home: Path) -> bool:
     try:
         with serving_lock(home, timeout=0.06):
-            # Another program may have the port by now, and must not be sent the token.
-            raise SmallpoolError(
-                f"No page is being served for {home}. Start `{command}`, then ask again."
-            )
+            return False
     except Timeout:
-        return f"http://127.0.0.1:{remembered_port(home)}/?token={page_token(home)}"
+        return True
     except OSError as error:
         raise SmallpoolError(f"Cannot write in {home}: {error.strerror}.") from None
 

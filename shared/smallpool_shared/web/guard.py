@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 # which points its own at this computer.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _READING = ("GET", "HEAD")
+_PUBLIC = ("/style.css", "/page.css")  # so that a refusal looks like the rest
 _COOKIE_SECONDS = 30 * 86_400
 _HEADERS = {
     "Content-Security-Policy": (
@@ -69,6 +70,8 @@ class Guard:
             return self._refuse(request, 400, "This page answers only at 127.0.0.1 or localhost.")
         if origin not in (None, f"http://{host}"):
             return self._refuse(request, 403, "This request came from another site.")
+        if request.method == "GET" and request.scope["path"] in _PUBLIC:
+            return None
         if request.method == "GET" and _same(request.query_params.get("token", ""), self._token):
             return self._sign_in(request)
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

@@ -2,9 +2,12 @@
 // `data-live` is the seconds between looks. `data-source` names another address to read.
 
 const liveParts = () => [...document.querySelectorAll("[data-live]")];
+// As it was sent, so that a reader who opens a <details> has not made it out of date.
+const sent = new Map(liveParts().map((part) => [part.id, part.innerHTML]));
 
 function update(part, fresh) {
-  if (part.innerHTML !== fresh.innerHTML) {
+  if (sent.get(part.id) !== fresh.innerHTML) {
+    sent.set(part.id, fresh.innerHTML);
     const focused = part.contains(document.activeElement) && document.activeElement.id;
     part.replaceChildren(...fresh.childNodes);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });

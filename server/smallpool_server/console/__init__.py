@@ -1,0 +1,1 @@
+"""The operator's web console. It shows only what the coordinator already holds."""
