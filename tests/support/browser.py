@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -78,3 +79,9 @@ def check_layout(page, name):
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}-{device}.png"), full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
+
+
+def in_thread(function, *arguments):
+    """For what calls `asyncio.run`, such as `client join`: Playwright has this thread's loop."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
