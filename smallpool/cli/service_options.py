@@ -53,9 +53,9 @@ def given(**options: object) -> dict[str, object]:
 
 def say(lines: Iterable[str]) -> None:
     """Lines may hold a peer's words, which must not drive the terminal."""
-    from smallpool_shared.wire.messages import printable
+    from smallpool_shared.wording import printable
 
-    typer.echo("\n".join(printable(line, len(line)) for line in lines))
+    typer.echo("\n".join(map(printable, lines)))
 
 
 def say_json(value: object) -> None:

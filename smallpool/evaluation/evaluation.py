@@ -11,6 +11,7 @@ from smallpool.evaluation.held_out import ALONE, NETWORK, POOLED, HeldOut
 from smallpool.evaluation.metrics import EVERY_ROW, Which, measure
 from smallpool.evaluation.paired import CONFIDENCE
 from smallpool.evaluation.words import METRICS, MODELS, figure, p_value, signed
+from smallpool_shared.wording import printable
 
 EVERYONE = "(all)"
 _MOST_LISTED = 40
@@ -80,7 +81,7 @@ class Evaluation:
             *self._businesses(),
             *(f"Note: {note}" for note in self.notes),
         ]
-        return "\n".join(map(_printable, lines))
+        return "\n".join(map(printable, lines))
 
     def _records(self, which: Which) -> list[dict[str, object]]:
         records = []
@@ -122,11 +123,6 @@ class Evaluation:
         if len(listed) > _MOST_LISTED:
             table.append(f"These {_MOST_LISTED} gain least. The full table has every business.")
         return [*table, ""]
-
-
-def _printable(line: str) -> str:
-    """A user's text must not steer the terminal."""
-    return "".join(c if c.isprintable() else " " for c in line)
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from flwr.serverapp import Grid
 from smallpool.flower.content import unwrap, wrap
 from smallpool.flower.letters import Action
 from smallpool.flower.relay import NodeFailed
-from smallpool_shared.wire.messages import printable
+from smallpool_shared.wire.messages import peer_text
 
 # Grid.send_and_receive would look only every 3 s, and hold every answer until the last.
 _POLL_SECONDS = 0.25
@@ -35,7 +35,7 @@ class GridPost:
         finally:
             del self._awaited[sent]
         if reply.has_error():
-            raise NodeFailed(printable(reply.error.reason or "The node failed."))
+            raise NodeFailed(peer_text(reply.error.reason or "The node failed."))
         return unwrap(reply.content)
 
     async def collect(self) -> None:

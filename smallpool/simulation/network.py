@@ -18,6 +18,7 @@ from smallpool_client.local.table import prediction_columns
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.wire.records import Record
+from smallpool_shared.wording import listed
 
 
 class TrainedNetwork(Record):
@@ -94,7 +95,7 @@ class TrainedNetwork(Record):
     def _listed(self, names: list[str]) -> str:
         if len(names) == len(self.businesses):
             return "Every business"
-        return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        return listed(names, 5)
 
 
 def _own_trees(fields: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -1,14 +1,17 @@
 """What a simulation leaves in its folder, and says on the terminal."""
 
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
 
 from smallpool.api import SmallMLModel
 from smallpool_client.files.conform import to_rows
+from smallpool_client.files.origin import origin_of
 from smallpool_client.files.writer import write_table
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.wording import listed
 
 PREDICTIONS = "predictions.csv"
 POSTERIOR = "posterior.nc"
@@ -21,13 +24,22 @@ def prepare_folder(
     """Fails before training, not after it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
     except OSError as error:
         raise SmallpoolError(
-            f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
+            f"Cannot write in the folder {folder}: {error.strerror}. Choose another --out."
         ) from None
     for name in outputs:
         if (folder / name).resolve() in [path.resolve() for path in inputs]:
             raise SmallpoolError(f"{folder / name} is an input. Choose another --out.")
+        if (folder / name).is_dir():
+            raise SmallpoolError(f"{folder / name} is a folder. Choose another --out.")
+
+
+def reading_notes(*tables: pd.DataFrame | None) -> list[str]:
+    """Which sheet the reader chose, and which rows it left out."""
+    origins = [origin_of(table) for table in tables if table is not None]
+    return [f"Note: {origin.name}: {note}" for origin in origins for note in origin.notes]
 
 
 def unscored_rows(model: SmallMLModel, table: pd.DataFrame) -> pd.DataFrame | None:
@@ -50,9 +62,10 @@ def write_results(
 
 def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
     pooled, target = model.pooled, model.pooled.layout.target
+    about = "about " if pooled.settings.epsilon else ""  # the count is noisy too
     lines = [
-        f"{pooled.members:,} businesses learned '{target.name}' from {pooled.rows:,} rows, "
-        f"in {pooled.rounds} rounds. Scored {len(scored):,} rows."
+        f"{pooled.members:,} businesses learned '{target.name}' from {about}{pooled.rows:,} rows, "
+        f"in {pooled.rounds} rounds. Scored {len(scored):,} row{'' if len(scored) == 1 else 's'}."
     ]
     if model.posterior:
         lines.append(model.posterior.summary())
@@ -64,6 +77,6 @@ def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
         lines.append(pooled.prior_use.summary())
     notes = model.notes
     if newcomers := model.network.newcomers_in(scored):
-        listed = ", ".join(newcomers[:5]) + (" and more" if len(newcomers) > 5 else "")
-        notes.append(f"{listed}: No rows to learn from, so scored with the network's model alone.")
+        who = listed(newcomers, 5)
+        notes.append(f"{who}: No rows to learn from, so scored with the network's model alone.")
     return lines + [f"Note: {note}" for note in notes]

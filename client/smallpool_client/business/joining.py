@@ -24,7 +24,7 @@ from smallpool_shared.trust.certificates import (
 )
 from smallpool_shared.trust.invites import Invite
 from smallpool_shared.wire.address import Address
-from smallpool_shared.wire.messages import digest, printable
+from smallpool_shared.wire.messages import digest, peer_text
 from smallpool_shared.wire.records import first_problem
 
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ class Joining:
         home.facts.set(**{self._pending: self._key})
         self._request = signing_request(key_from_bytes(self._key))
         self._offer = asyncio.run(calls.describe(self._address, self._ticket, self._request))
-        self.name = printable(self._offer.name)
+        self.name = peer_text(self._offer.name)
         if home.facts.get("name") not in (None, self._offer.name):
             raise SmallpoolError(
-                f"{folder} is the home of '{printable(home.name)}', and this invite is for "
+                f"{folder} is the home of '{peer_text(home.name)}', and this invite is for "
                 f"'{self.name}'. Choose another --home."
             )
         self.schema = Schema.from_bytes(self._offer.terms.schema)

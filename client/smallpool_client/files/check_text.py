@@ -3,7 +3,8 @@
 import shlex
 
 from smallpool_client.files.check import Check
-from smallpool_client.files.origin import printable, quote, quote_all
+from smallpool_client.files.origin import quote, quote_all
+from smallpool_shared.wording import printable
 
 
 def render_check(check: Check) -> str:

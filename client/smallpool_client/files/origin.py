@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from smallpool_client.files.options import DateOrder, Decimal
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.wording import listed, printable
 
 _KEY = "smallpool_origin"
 
@@ -58,10 +59,6 @@ def cell_error(table: pd.DataFrame, position: int, column: object, cause: str) -
     return SmallpoolError(f"{place}, column {quote(column)}: {cause}")
 
 
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def quote(text: object) -> str:
     """A user's text for a message: short, on one line, and without control characters."""
     shown = printable(str(text)[:61])
@@ -69,5 +66,4 @@ def quote(text: object) -> str:
 
 
 def quote_all(texts: list[str] | tuple[str, ...], most: int = 12) -> str:
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(map(quote, texts[:most])) + more
+    return listed(list(map(quote, texts)), most)

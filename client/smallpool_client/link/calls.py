@@ -12,7 +12,7 @@ from smallpool_shared.host.channels import call_metadata, open_channel
 from smallpool_shared.trust.certificates import Identity, check_certificate
 from smallpool_shared.wire import service_pb2 as pb
 from smallpool_shared.wire.address import Address
-from smallpool_shared.wire.messages import printable
+from smallpool_shared.wire.messages import peer_text
 from smallpool_shared.wire.service_pb2_grpc import CoordinatorStub
 
 _STARTUP_SECONDS = 6.0
@@ -68,7 +68,7 @@ async def leave(address: Address, identity: Identity) -> None:
 
 
 def _explain(error: grpc.aio.AioRpcError, address: Address) -> SmallpoolError:
-    code, details = error.code(), printable(error.details() or "")
+    code, details = error.code(), peer_text(error.details() or "")
     if code in (_CODES.PERMISSION_DENIED, _CODES.FAILED_PRECONDITION):
         return TurnedAway(details)
     if code == _CODES.INVALID_ARGUMENT:

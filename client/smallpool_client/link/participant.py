@@ -6,7 +6,7 @@ from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.masks.masker import Masker
 from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.sums.ask import Ask
-from smallpool_shared.wire.messages import ProtocolError, printable
+from smallpool_shared.wire.messages import ProtocolError, peer_text
 from smallpool_shared.wire.rounds_pb2 import Reply, Request
 
 
@@ -28,8 +28,8 @@ def respond(request: Request, member: Member, masker: Masker) -> tuple[Reply, Di
         masked, refusal = masker.mask(place, content, words), ""
         reply = Reply(place=place, masked=masked)
     except SmallpoolError as error:
-        masked, refusal = b"", printable(str(error))
+        masked, refusal = b"", peer_text(str(error))
         reply = Reply(place=place, refusal=refusal)
     roster = masker.roster if request.HasField("question") else ()
-    run = printable(place.run, 100)
+    run = peer_text(place.run, 100)
     return reply, Disclosure(run, place.step, place.attempt, purpose, len(masked), roster, refusal)

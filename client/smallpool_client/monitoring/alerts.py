@@ -16,6 +16,7 @@ from smallpool_client.monitoring.tables import Outcomes
 from smallpool_shared.inference.shares import covers_too_few
 from smallpool_shared.schema.schema import Target
 from smallpool_shared.wire.records import Record
+from smallpool_shared.wording import listed
 
 FEWEST_OUTCOMES = 30
 _Z = 3.3
@@ -60,11 +61,10 @@ def outcome_alerts(outcomes: Outcomes, target: Target, alpha: float) -> Iterator
 def drift_alerts(columns: list[ColumnDrift]) -> Iterator[Alert]:
     """One for all columns, as a changed export moves many at once."""
     if drifted := [item for item in columns if item.has_drifted]:
-        names = ", ".join(f"'{item.column}'" for item in drifted[:5])
-        more = f" and {len(drifted) - 5} more" if len(drifted) > 5 else ""
+        names = listed([f"'{item.column}'" for item in drifted], 5)
         yield Alert(
             name="drift",
-            summary=f"The rows being scored differ from those learned from in {names}{more}.",
+            summary=f"The rows being scored differ from those learned from in {names}.",
             detail=" ".join(item.words for item in drifted[:3])
             + " If the export changed, correct it. If the customers did, add recent outcomes.",
         )

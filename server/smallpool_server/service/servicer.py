@@ -31,7 +31,7 @@ from smallpool_shared.wire.messages import (
     Assembler,
     ProtocolError,
     parse,
-    printable,
+    peer_text,
     split,
 )
 from smallpool_shared.wire.service_pb2_grpc import CoordinatorServicer
@@ -135,7 +135,7 @@ class Servicer(CoordinatorServicer):
         if theirs != str(PROTOCOL):
             await context.abort(
                 grpc.StatusCode.FAILED_PRECONDITION,
-                f"This business speaks protocol {printable(str(theirs), 20)}, and the coordinator "
+                f"This business speaks protocol {peer_text(str(theirs), 20)}, and the coordinator "
                 f"speaks protocol {PROTOCOL}. Upgrade smallpool on whichever side is older.",
             )
         try:

@@ -8,7 +8,7 @@ from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.masks.graph import Graph
 from smallpool_shared.masks.keys import check_key, roster_id
 from smallpool_shared.trust.certificates import Untrusted
-from smallpool_shared.wire.messages import printable
+from smallpool_shared.wire.messages import peer_text
 from smallpool_shared.wire.records import Words
 from smallpool_shared.wire.rounds_pb2 import (
     Introduction,
@@ -45,7 +45,7 @@ class Round(ABC):
         if name not in self.waiting or reply.place != self.common.place:
             return False
         if reply.HasField("refusal"):
-            self.refusals[name] = printable(reply.refusal)
+            self.refusals[name] = peer_text(reply.refusal)
         elif not self._accept(name, reply):
             return False
         self.waiting.remove(name)

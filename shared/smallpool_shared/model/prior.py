@@ -7,13 +7,14 @@ from pydantic import AfterValidator, Field, model_validator
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Purpose, Target
 from smallpool_shared.wire.records import Record
+from smallpool_shared.wording import printable
 
 MAX_SOURCES = 50
 MAX_INFLATION = 1_000_000
 _LARGEST_EFFECT = 1e3
 
 # A prior may be a stranger's, and its names are shown on terminals.
-Text = Annotated[str, AfterValidator(lambda s: "".join(c if c.isprintable() else " " for c in s))]
+Text = Annotated[str, AfterValidator(printable)]
 
 
 class Scaling(Record):

@@ -1,6 +1,7 @@
 """What a network made of its transfer prior."""
 
 from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wording import listed
 
 LEAST_OVERLAP = 0.3
 _CLEARLY_REVERSED = -0.3
@@ -37,7 +38,7 @@ class PriorUse(Record):
         ]
         total = len(names) + len(self.unmatched)
         text = f"The prior matched {len(names)} of its {total} columns"
-        text += f" ({_listed(names)})." if names else "."
+        text += f" ({listed(names, _NAMES_SHOWN)})." if names else "."
         if self.is_reversed:
             text += " Its event is the opposite of the network's, so its effects were turned round."
         return f"{text} The network's trust in it is {self.trust:.0%}."
@@ -52,8 +53,9 @@ class PriorUse(Record):
         if self.overlap < LEAST_OVERLAP:
             warnings.append(
                 f"The network has {self.overlap:.0%} of the prior's columns, and below "
-                f"{LEAST_OVERLAP:.0%} a prior adds little. If it has {_listed(self.unmatched)} "
-                "under other names, add these as aliases in the schema."
+                f"{LEAST_OVERLAP:.0%} a prior adds little. If it has "
+                f"{listed(self.unmatched, _NAMES_SHOWN)} under other names, add these as "
+                "aliases in the schema."
             )
         if (self.score_weight or 0.0) < _CLEARLY_REVERSED:
             warnings.append(
@@ -61,8 +63,3 @@ class PriorUse(Record):
                 "score counts in reverse. Check that both mean the same event."
             )
         return warnings
-
-
-def _listed(names: list[str] | tuple[str, ...]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

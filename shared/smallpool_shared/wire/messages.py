@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError, Message
 
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire.service_pb2 import Chunk
+from smallpool_shared.wording import printable
 
 CHUNK_BYTES = 2**18
 MAX_FROM_COORDINATOR = 128 * 2**20
@@ -70,6 +71,6 @@ class Assembler:
         return whole
 
 
-def printable(text: str, limit: int = 500) -> str:
+def peer_text(text: str, limit: int = 500) -> str:
     """A peer's words, made safe for one line of a terminal or a log."""
-    return "".join(letter if letter.isprintable() else " " for letter in text[:limit])
+    return printable(text[:limit])
