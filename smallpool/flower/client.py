@@ -1,7 +1,6 @@
 """The ClientApp. Flower starts it afresh for each message, so all state is in the member's home."""
 
 import logging
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from smallpool.flower import node
 from smallpool.flower.content import unwrap, wrap
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.host.folders import home_folder
-from smallpool_shared.host.service import log, start_logging
+from smallpool_shared.host.service import log, log_fault, start_logging
 
 app = ClientApp()
 
@@ -41,6 +40,5 @@ def _reply(handle: Callable[[Path, bytes], bytes], message: Message, context: Co
         if isinstance(error, Refusal):
             reason = str(error)
     except Exception as error:
-        where = "".join(traceback.format_tb(error.__traceback__))
-        log("cannot answer", logging.ERROR, kind=type(error).__name__, trace=where)
+        log_fault("cannot answer", error)
     return Message(Error(code=0, reason=reason), reply_to=message)

@@ -1,11 +1,9 @@
 """The worker process: all of the daemon's numerics. It exits when its input closes."""
 
-import logging
 import os
 import pkgutil
 import signal
 import sys
-import traceback
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,7 +12,7 @@ from smallpool_client.business.business import Business
 from smallpool_client.daemon.tasks import HEADER, Outcome
 from smallpool_client.home.home import Home
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.host.service import log, start_logging
+from smallpool_shared.host.service import log_fault, start_logging
 from smallpool_shared.wire.messages import parse
 from smallpool_shared.wire.rounds_pb2 import Request
 
@@ -44,9 +42,7 @@ def _perform(folder: Path, function: str, payload: bytes) -> tuple[Outcome, byte
     except SmallpoolError as error:
         return Outcome.BAD_INPUT, str(error).encode(errors="replace")
     except Exception as error:
-        # Without the error's own text, which could quote a customer's data.
-        where = "".join(traceback.format_tb(error.__traceback__))
-        log("worker fault", logging.ERROR, kind=type(error).__name__, trace=where)
+        log_fault("worker fault", error)
         return Outcome.FAULT, b""
 
 

@@ -6,10 +6,10 @@ from hashlib import blake2b
 import numpy as np
 
 from smallpool_client.files.text import text_of
+from smallpool_shared.sums.folds import GOLDEN, mix
 from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 _BLOCK_ROWS = 4096
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def keys_for(identifiers: Sequence[str]) -> Words:
@@ -24,17 +24,10 @@ def keys_for_texts(texts: Sequence[str]) -> Words:
 
 def keys_from_values(values: FloatsWithBlanks) -> Words:
     """sum_j mix(bits(values[i, j]) xor mix((j + 1) * golden)) mod 2^64, with blanks as inf."""
-    salts = _mix(np.arange(1, values.shape[1] + 1, dtype=np.uint64) * _GOLDEN)
+    salts = mix(np.arange(1, values.shape[1] + 1, dtype=np.uint64) * np.uint64(GOLDEN))
     keys = np.empty(len(values), dtype=np.uint64)
     for start in range(0, len(values), _BLOCK_ROWS):
         block = values[start : start + _BLOCK_ROWS] + 0.0  # -0.0 becomes 0.0
         block[np.isnan(block)] = np.inf  # NaN has many bit patterns
-        keys[start : start + _BLOCK_ROWS] = _mix(block.view(np.uint64) ^ salts).sum(axis=1)
+        keys[start : start + _BLOCK_ROWS] = mix(block.view(np.uint64) ^ salts).sum(axis=1)
     return keys
-
-
-def _mix(words: Words) -> Words:
-    """The SplitMix64 finaliser."""
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))

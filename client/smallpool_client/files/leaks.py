@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from smallpool_client.files.origin import quote
+from smallpool_shared.inference.auc import area
 from smallpool_shared.schema.schema import Column, Target
 from smallpool_shared.wire.records import FloatsWithBlanks
 
@@ -30,18 +32,21 @@ def gives_away(
     for label in range(len(target.labels)):
         holds = y == label
         if min(holds.sum(), (~holds).sum()) >= _MIN_CLASS:
-            auc = _auc(_rates(x, holds) if column.type == "category" else x, holds)
+            scores = _rates(x, holds) if column.type == "category" else x
+            auc = area(scores.to_numpy(float), holds.astype(float))
             if max(auc, 1 - auc) >= _SUSPICIOUS:
                 return True
     return False
+
+
+def leak_warning(name: str) -> str:
+    return (
+        f"{quote(name)} gives away the outcome almost perfectly. If it is only filled in or "
+        "changed once the outcome is known, remove it: it will not help with new customers."
+    )
 
 
 def _rates(categories: pd.Series, holds: NDArray[np.bool_]) -> pd.Series:
     """Each row's category's rate. Small categories are pure by chance, so they share one rate."""
     is_large = categories.groupby(categories).transform("size") >= _MIN_CATEGORY
     return pd.Series(holds).groupby(categories.where(is_large, np.inf)).transform("mean")
-
-
-def _auc(scores: pd.Series, holds: NDArray[np.bool_]) -> float:
-    """(mean rank of the class - (its size + 1) / 2) / the size of the rest."""
-    return float((scores.rank()[holds].mean() - (holds.sum() + 1) / 2) / (~holds).sum())

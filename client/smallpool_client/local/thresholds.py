@@ -1,11 +1,15 @@
 """A business's conformal thresholds: the network's, widened where its own scores ask for it."""
 
-import math
-
 import numpy as np
 from scipy.special import bdtr
 
-from smallpool_shared.inference.conformal import Calibration, group_count, rank, threshold
+from smallpool_shared.inference.conformal import (
+    Calibration,
+    fewest_scores,
+    group_count,
+    rank,
+    threshold,
+)
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
@@ -27,7 +31,7 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
                 "The network's margins of error covered too few of this business's rows, so its "
                 "own are wider."
             )
-    needed = math.ceil((1 - alpha) / alpha - 1e-9)
+    needed = fewest_scores(alpha)
     each = " for each business" if model.settings.calibration == "split" else ""
     for group in np.flatnonzero(np.isinf(thresholds)):
         effect = (

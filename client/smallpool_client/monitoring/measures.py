@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_client.monitoring.tables import Mask, Outcomes
+from smallpool_shared.inference.auc import area
 from smallpool_shared.inference.shares import wilson
 from smallpool_shared.wire.records import Floats, Record
 
@@ -76,18 +77,6 @@ def ranking(outcomes: Outcomes) -> Ranking | None:
     auc, seen, promised, error = np.mean(figures, axis=0).tolist()
     low, high = max(auc - _Z * seen, 0.0), min(auc + _Z * seen, 1.0)
     return Ranking(Estimate(value=auc, low=low, high=high, count=len(outcomes)), promised, error)
-
-
-def area(chance: Floats, event: Floats) -> float:
-    """
-    sum_ij e_i (1 - e_j) [c_i > c_j] / sum_ij e_i (1 - e_j) over i != j, with ties as a half. With
-    outcomes for e (n,) it is the AUC, and with the chances themselves the AUC that they imply.
-    """
-    level = np.unique(chance, return_inverse=True)[1]
-    events, others = np.bincount(level, event), np.bincount(level, 1 - event)
-    own = event @ (1 - event)
-    right = events @ (others.cumsum() - others / 2) - own / 2
-    return float(right / (events.sum() * others.sum() - own))
 
 
 def _auc_error(auc: float, events: int, others: int) -> float:

@@ -16,7 +16,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from smallpool_client.smallmlp.network import Network
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.inference.conformal import threshold
+from smallpool_shared.inference.conformal import fewest_scores, threshold
 from smallpool_shared.wire.records import Floats
 
 _CHUNK = 1024
@@ -109,7 +109,7 @@ def check_alpha(alpha: float) -> float:
 def warn_of_infinite(subject: str, effect: str, alpha: float) -> None:
     warnings.warn(
         f"Too few calibration rows {subject} to promise {100 * (1 - alpha):g}% coverage, so "
-        f"{effect}. It takes at least {np.ceil(1 / alpha - 1 - 1e-9):.0f}. "
+        f"{effect}. It takes at least {fewest_scores(alpha)}. "
         "Calibrate on more rows, or raise alpha.",
         TooFewRowsWarning,
         stacklevel=3,

@@ -14,7 +14,7 @@ from smallpool_server.store.layout import FILE_NAME, LAYOUT
 from smallpool_server.store.members import Members
 from smallpool_server.store.runs import Runs
 from smallpool_server.store.versions import Versions
-from smallpool_server.training.transfer import check_prior
+from smallpool_server.training.prior_matching import check_prior
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import Database, Facts
 from smallpool_shared.host.folders import holds, is_running, make_home

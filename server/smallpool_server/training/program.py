@@ -10,9 +10,10 @@ from smallpool_server.training.hierarchy import fit_hierarchy
 from smallpool_server.training.learned_scales import LearnedScales
 from smallpool_server.training.minimums import size_warnings
 from smallpool_server.training.one_spread import NODES, OneSpread
+from smallpool_server.training.prior_matching import check_prior
 from smallpool_server.training.private.program import train_privately
 from smallpool_server.training.run import Program
-from smallpool_server.training.transfer import bind, check_prior
+from smallpool_server.training.transfer import bind
 from smallpool_server.training.trees.boosting import with_trees
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.registry import likelihood_for

@@ -21,8 +21,6 @@ from smallpool_shared.model.prior_use import PriorUse
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.wire.records import Floats
 
-__all__ = ["Transfer", "bind", "check_prior"]
-
 _LEAST_VARIANCE = 0.03**2
 
 

@@ -5,6 +5,7 @@ import json
 import logging
 import signal
 import sys
+import traceback
 from collections.abc import Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,6 +18,12 @@ _LOGGER.addHandler(logging.NullHandler())
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:
     """Fields hold names, counts and reasons. Never put a customer's data in one."""
     _LOGGER.log(level, event, extra={"fields": fields})
+
+
+def log_fault(event: str, error: Exception) -> None:
+    """Where it happened, but not the error's own text, which could quote a customer's data."""
+    where = "".join(traceback.format_tb(error.__traceback__))
+    log(event, logging.ERROR, kind=type(error).__name__, trace=where)
 
 
 def timestamp(seconds: float) -> str:

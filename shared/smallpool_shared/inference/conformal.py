@@ -34,6 +34,11 @@ def rank(scores: int, alpha: float, unseen: int = 1) -> int:
     return math.ceil((1 - alpha) * (scores + unseen) - 1e-9)
 
 
+def fewest_scores(alpha: float) -> int:
+    """With fewer, the threshold is infinite."""
+    return math.ceil((1 - alpha) / alpha - 1e-9)
+
+
 def threshold(scores: Floats, alpha: float) -> float:
     """Infinite when the rank is above the number of scores."""
     wanted = rank(len(scores), alpha)

@@ -7,12 +7,17 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import Settings
 from smallpool_shared.wire.records import Integers, Words
 
+GOLDEN = 0x9E3779B97F4A7C15
 _HOLDOUT_SALT = 1 << 40
 
 
 def scramble(words: Words, salt: int = 0) -> Words:
-    """SplitMix64's mixing function. Not for secrets."""
-    words = words + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    """Output number `salt` of a SplitMix64 generator seeded with each word. Not for secrets."""
+    return mix(words + np.uint64((salt + 1) * GOLDEN % 2**64))
+
+
+def mix(words: Words) -> Words:
+    """SplitMix64's finaliser."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
     return words ^ (words >> np.uint64(31))
