@@ -9,9 +9,9 @@ from matplotlib.ticker import FuncFormatter
 
 from smallpool.evaluation.gains import Gain
 from smallpool.evaluation.held_out import NETWORK, HeldOut
-from smallpool.reports.drawing import COLOURS, svg
 from smallpool.reports.effects import Shrinkage
 from smallpool.reports.sets import SetKinds
+from smallpool_shared.web.drawing import COLOURS, svg
 from smallpool_shared.wire.records import Floats
 
 COLUMN_COLOURS = ("accent", "amber", "purple")

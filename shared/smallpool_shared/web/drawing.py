@@ -53,3 +53,13 @@ def svg(description: str, x_label: str, y_label: str, draw: Callable[[Axes], Non
     for name, colour in COLOURS.items():
         body = body.replace(colour, f"var(--{name})")
     return Markup(f'<svg {box} role="img" aria-label="{{}}">').format(description) + Markup(body)
+
+
+def without_styles(drawing: Markup) -> Markup:
+    """For a served page, which allows no inline style: each rule becomes an SVG attribute."""
+
+    def attributes(style: re.Match[str]) -> str:
+        rules = (rule.partition(":") for rule in style[1].split(";"))
+        return " ".join(f'{name.strip()}="{value.strip()}"' for name, _, value in rules if value)
+
+    return Markup(re.sub(r'style="([^"]*)"', attributes, str(drawing)))
