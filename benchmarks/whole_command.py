@@ -45,5 +45,8 @@ def main(tables: dict[str, pd.DataFrame]) -> None:
 
 def _scoring(model: SmallMLModel, new: pd.DataFrame) -> list[str]:
     one, many = new[:1], new.sample(100_000, replace=True, random_state=0)
-    single, bulk = cpu_seconds(lambda: model.predict(one), 99), cpu_seconds(lambda: model.predict(many))
+    single, bulk = (
+        cpu_seconds(lambda: model.predict(one), 99),
+        cpu_seconds(lambda: model.predict(many)),
+    )
     return [f"{1000 * single:.1f}", f"{bulk:.1f}"]
