@@ -1,4 +1,6 @@
 import os
+import sqlite3
+import threading
 from contextlib import closing
 from dataclasses import replace
 
@@ -74,3 +76,11 @@ def test_one_program_to_a_home(tmp_path):
         with pytest.raises(SmallpoolError, match="already running"), only_one(tmp_path, "run"):
             pass
     assert not is_running(tmp_path)
+
+
+def test_a_new_database_waits_for_another_program_that_is_making_it(tmp_path):
+    other = sqlite3.connect(tmp_path / "new.db", isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.3, other.close).start()
+    with closing(Database(tmp_path / "new.db", FIRST)) as database:
+        assert database.value("PRAGMA journal_mode") == "wal"

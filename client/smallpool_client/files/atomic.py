@@ -1,6 +1,7 @@
 """Replace a file whole or not at all."""
 
 import itertools
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -28,6 +29,9 @@ def replacing(path: Path | str) -> Iterator[BinaryIO]:
                 with suppress(FileNotFoundError):
                     shutil.copymode(final, draft)
                 yield stream
+                # Or a power cut could keep the new name and lose the bytes.
+                stream.flush()
+                os.fsync(stream.fileno())
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)

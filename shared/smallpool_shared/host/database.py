@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from smallpool_shared.errors import SmallpoolError
+
+_WAIT_SECONDS = 60
 
 
 class StorageError(SmallpoolError):
@@ -36,7 +39,7 @@ class Database:
             # SQLite gives its journal files the same mode.
             create_private(path)
             self._connection = sqlite3.connect(
-                path, timeout=60, isolation_level=None, check_same_thread=False
+                path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._connection.row_factory = sqlite3.Row
             try:
@@ -96,7 +99,9 @@ class Database:
     def _prepare(self) -> None:
         latest = len(self._layout.migrations)
         version = self._version()
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+        self._use_write_ahead_log()
+        # On macOS, only fullfsync gets a commit past the drive's cache.
+        for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
             self.run(f"PRAGMA {pragma}")
         if version == latest:
             return
@@ -107,6 +112,19 @@ class Database:
                     self.run(statement)
             self.run(f"PRAGMA application_id = {self._layout.application_id}")
             self.run(f"PRAGMA user_version = {latest}")
+
+    def _use_write_ahead_log(self) -> None:
+        """Here SQLite does not wait for another writer, as when two programs make one file."""
+        give_up = time.monotonic() + _WAIT_SECONDS
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL").fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                is_busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.01)
 
     def _version(self) -> int:
         version, application, tables = self.run(
