@@ -19,7 +19,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 # Pings hold NAT mappings open and notice a peer that was unplugged.
 _KEEPALIVE = (
     ("grpc.keepalive_time_ms", 30_000),
+    # Despite its name, this bounds only bytes that TCP leaves unacknowledged, on Linux.
     ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
 
