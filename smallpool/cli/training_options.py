@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from smallpool.simulation.transports import TRANSPORTS
+
 Data = Annotated[Path, Argument(help="A table with every business's rows: CSV, xlsx or Parquet.")]
 Target = Annotated[str, Option(help="The column to predict.")]
 Business = Annotated[str, Option(help="The column that names each row's business.")]
@@ -39,6 +41,6 @@ SchemaFile = Annotated[
     Option(metavar="FILE", help="A schema file or template. By default one is drafted."),
 ]
 Transport = Annotated[
-    str, Option(metavar="memory|grpc|flower", help="How answers travel. All give the same result.")
+    str, Option(metavar="|".join(TRANSPORTS), help="How answers travel. All give the same result.")
 ]
 Seed = Annotated[int, Option(help="Picks folds and splits. Keys, masks and noise never use it.")]

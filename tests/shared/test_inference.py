@@ -10,7 +10,7 @@ from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior, spread_evidence
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import pack, unpack
-from smallpool_shared.likelihoods.base import Scores, Sites
+from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites
 from smallpool_shared.likelihoods.logistic import Logistic
 from smallpool_shared.likelihoods.normal import Normal, noise_of
 from smallpool_shared.likelihoods.softmax import Softmax
@@ -156,3 +156,10 @@ def test_a_histogram_threshold_is_just_above_the_exact_one(unseen, rank):
     empty, found = conformal.histogram_thresholds(counts, 0.1, unseen)
     assert empty == np.inf
     assert found == np.inf if rank is None else 1 <= found / scores[rank - 1] < 1.012
+
+
+def test_the_inverse_link_is_the_expected_outcome_of_a_known_score():
+    f = np.linspace(-6, 6, 10).reshape(5, 2)
+    np.testing.assert_allclose(Logistic().inverse_link(f), expit(f))
+    np.testing.assert_allclose(Likelihood.inverse_link(Logistic(), f), expit(f))
+    np.testing.assert_array_equal(Normal().inverse_link(f), f)

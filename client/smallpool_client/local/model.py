@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from smallpool_client.local.predictor import Predictor
 from smallpool_shared.likelihoods.base import Likelihood, Scores
-from smallpool_shared.likelihoods.logistic import sigmoid
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
@@ -87,7 +86,7 @@ class LocalModel(Record):
             members = -np.log(np.maximum(expected, 1e-300)) <= self.thresholds
             borderline = ~members.any(axis=1)
             members[borderline, expected[borderline].argmax(axis=1)] = True
-            credible = None if credible is None else sigmoid(credible)
+            credible = None if credible is None else self.likelihood.inverse_link(credible)
             return Forecast(scores, expected, credible, None, members, borderline)
         reach = self.thresholds * np.sqrt(self.dispersion * (scores.variance + self.noise))
         decode = self.predictor.encoder.decode_target

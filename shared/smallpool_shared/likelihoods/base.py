@@ -53,6 +53,11 @@ class Likelihood(ABC):
     def sensitivity(self, start: Floats, end: Floats, which: Integers) -> Floats:
         """The gradient (n, K) of output `which`, averaged along the line from start to end."""
 
+    def inverse_link(self, f: Floats) -> Floats:
+        """With one block: the event's probability, or the forecast, at each known score."""
+        known = Scores(f.reshape(-1, 1), np.zeros((f.size, 1)))
+        return self.expected(known)[:, -1].reshape(f.shape)
+
     def loss(self, y: Floats, scores: Scores) -> Floats:
         """Each row's log loss (n,)."""
         chosen = self.expected(scores)[np.arange(len(y)), y.astype(np.intp)]

@@ -35,6 +35,9 @@ class Logistic(Likelihood):
         event = np.minimum(_averaged(*scores)[0], 1)
         return np.column_stack([1 - event, event])
 
+    def inverse_link(self, f: Floats) -> Floats:
+        return sigmoid(f)
+
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
         event = sigmoid(f)
         return y[:, None] - event, event * (1 - event)
