@@ -47,10 +47,10 @@ def read_schema(source: Path | str) -> Schema:
         ) from None
     except UnicodeDecodeError:
         raise SmallpoolError(f"The schema {source} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SmallpoolError(f"The schema {source} is not valid TOML: {error}.") from None
     except SmallpoolError as error:
         raise SmallpoolError(f"In the schema {source}, {error}.") from None
+    except (ValueError, RecursionError) as error:  # tomllib raises more than its own error
+        raise SmallpoolError(f"The schema {source} is not valid TOML: {error}.") from None
 
 
 def write_schema(schema: Schema, path: Path | str) -> None:
