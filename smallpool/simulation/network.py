@@ -14,7 +14,7 @@ from smallpool_client.files.conform import business_names, match_columns, to_row
 from smallpool_client.files.text import category_key
 from smallpool_client.local.inputs import check_columns
 from smallpool_client.local.model import LocalModel
-from smallpool_client.local.table import prediction_columns
+from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.wire.records import Record
@@ -88,9 +88,7 @@ class TrainedNetwork(Record):
             typed = dict(zip(schema.target.labels, self.label_values, strict=True))
             results["prediction"] = np.array([typed[label] for label in results["prediction"]])
         wanted = {names.name, *(matched.get(name) for name in schema.identifiers)}
-        kept = {own: table[own].array for own in table.columns if own in wanted}
-        kept = {f"{own} (input)" if own in results else own: kept[own] for own in kept}
-        return pd.DataFrame(kept | results, index=table.index)
+        return beside_inputs(results, table, wanted)
 
     def _listed(self, names: list[str]) -> str:
         if len(names) == len(self.businesses):

@@ -12,7 +12,7 @@ from smallpool_client.files.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.local.inputs import check_columns
 from smallpool_client.local.model import LocalModel
-from smallpool_client.local.table import prediction_columns
+from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_client.monitoring.hooks import log_predictions
 from smallpool_shared.errors import SmallpoolError
 
@@ -64,11 +64,6 @@ class Scorer:
         forecast = model.forecast(rows)
         results = prediction_columns(model, rows, matched, forecast)
         identifiers = {matched.get(name) for name in schema.identifiers}
-        kept = {
-            f"{own} (input)" if own in results else own: table[own].array
-            for own in table.columns
-            if own in identifiers
-        }
         notes = [*origin_of(table).notes, *model.notes, *self._home.problems()]
         notes += log_predictions(self._home, version, model, table, matched, rows, forecast)
-        return Scored(pd.DataFrame(kept | results, index=table.index), version, tuple(notes))
+        return Scored(beside_inputs(results, table, identifiers), version, tuple(notes))

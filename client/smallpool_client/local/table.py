@@ -1,6 +1,6 @@
 """Predictions as the table that users get."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,13 @@ def prediction_columns(
     return columns
 
 
-def prediction_table(
-    model: LocalModel, rows: Rows, names: Mapping[str, str] | None = None
+def beside_inputs(
+    results: Mapping[str, NDArray[Any]], table: pd.DataFrame, wanted: Container[object]
 ) -> pd.DataFrame:
-    return pd.DataFrame(prediction_columns(model, rows, names))
+    """The `wanted` columns of the table that was scored, then the results, under its index."""
+    kept = {
+        f"{own} (input)" if own in results else own: table[own].array
+        for own in table.columns
+        if own in wanted
+    }
+    return pd.DataFrame({**kept, **results}, index=table.index)
