@@ -14,11 +14,13 @@ from smallpool.progress import Report, silent
 from smallpool.reference.options import Sampling, settings_for_mcmc
 from smallpool.simulation.job import Job
 from smallpool.simulation.network import TrainedNetwork, split_by_business
-from smallpool.simulation.training import Trained, adapt_newcomer, train_network
+from smallpool.simulation.own_schema import with_own_target
+from smallpool.simulation.table_notes import table_notes
+from smallpool.simulation.training import Trained, train_network
+from smallpool_client.answering.newcomer import adapt_newcomer
 from smallpool_client.files.atomic import replacing
 from smallpool_client.files.conform import business_names, key_column, match_columns, to_rows
 from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.matching import find_column
 from smallpool_client.files.schema_file import read_schema
 from smallpool_client.files.text import category_key
 from smallpool_client.local.adapt import Fits
@@ -81,6 +83,7 @@ class SmallMLModel:
         # Left by `fit` for the report, and never saved.
         self.fits: dict[str, Fits] = {}
         self.posterior: Posterior | None = None
+        self._table_notes: list[str] = []
 
     @property
     def network(self) -> TrainedNetwork:
@@ -100,7 +103,7 @@ class SmallMLModel:
 
     @property
     def notes(self) -> list[str]:
-        return self.network.notes()
+        return [*self._table_notes, *self.network.notes()]
 
     def fit(
         self,
@@ -166,13 +169,14 @@ class SmallMLModel:
             refusals=refusals,
             label_values=_label_values(table, schema, rows),
         )
+        self._table_notes = list(table_notes(table, schema, rows, str(names.name)))
         return job
 
     def adapt(self, table: pd.DataFrame) -> Self:
         """Businesses that took no part adapt the network's model to their rows in `table`."""
         network = self.network
         schema = network.pooled.layout
-        if schema.target.name not in match_columns(table, schema):
+        if schema.target.name not in match_columns(_frame(table), schema):
             raise SmallpoolError(f"The table has no '{schema.target.name}' column to adapt to.")
         names = business_names(table, network.business_column)
         known = set(map(category_key, network.businesses))
@@ -242,17 +246,12 @@ class SmallMLModel:
     def _schema_for(self, table: pd.DataFrame, target: str, business: str) -> Schema:
         if self.schema is None:
             return draft_schema(_frame(table), target, business, self.task)
-        schema = self.schema if isinstance(self.schema, Schema) else read_schema(self.schema)
+        schema = self.schema if isinstance(self.schema, Schema) else read_schema(str(self.schema))
         if self.task not in (None, schema.target.task):
             raise SmallpoolError(
                 f"The schema's task is {schema.target.task}, not {self.task}. Drop the task option."
             )
-        own_name = find_column(_frame(table), target, "target")
-        if match_columns(table, schema).get(schema.target.name) == own_name:
-            return schema
-        return schema.model_copy(
-            update={"target": schema.target.model_copy(update={"name": own_name})}
-        )
+        return with_own_target(schema, _frame(table), target)
 
 
 def _frame(table: object) -> pd.DataFrame:

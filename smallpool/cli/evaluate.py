@@ -48,7 +48,7 @@ def evaluate(
     """Is joining worth it? Test the network on held-out rows, against going alone."""
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
-    from smallpool.simulation.results import REPORT, prepare_folder
+    from smallpool.simulation.results import REPORT, prepare_folder, reading_notes
     from smallpool_client.files.reader import read_table
     from smallpool_client.files.writer import write_table
 
@@ -77,4 +77,5 @@ def evaluate(
         progress("Writing the report", 0, None)
         write_table(evaluation.table(), out / TABLE)
         network.save_report(out / REPORT, evaluation)
-    typer.echo(f"{evaluation}\nWrote {out / TABLE}, {out / REPORT}.")
+    wrote = f"Wrote {out / TABLE}, {out / REPORT}."
+    typer.echo("\n".join([str(evaluation), *reading_notes(table), wrote]))

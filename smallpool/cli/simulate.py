@@ -39,7 +39,13 @@ def simulate(
 
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
-    from smallpool.simulation.results import prepare_folder, summary, unscored_rows, write_results
+    from smallpool.simulation.results import (
+        prepare_folder,
+        reading_notes,
+        summary,
+        unscored_rows,
+        write_results,
+    )
     from smallpool_client.files.reader import read_table
 
     read = partial(
@@ -61,6 +67,7 @@ def simulate(
             progress=progress,
         )
         table, new_rows = read(data), read(predict) if predict else None
+        left_out = reading_notes(table, new_rows)
         prepare_folder(out, inputs=[data, *([predict] if predict else [])])
         network.fit(table, target, business)
         progress("Predicting", 0, None)
@@ -68,7 +75,7 @@ def simulate(
             new_rows = unscored_rows(network, table)
         scored = table if new_rows is None else new_rows
         written = write_results(network, network.predict(scored), out)
-    lines = summary(network, scored)
+    lines = [*summary(network, scored), *left_out]
     if new_rows is None:
         lines.append(
             "Note: The rows scored are the ones learned from, so they look better than new ones "

@@ -10,7 +10,7 @@ import pandas as pd
 
 from smallpool_client.files.cells import Cells
 from smallpool_client.files.conform import key_column, read_column, read_target
-from smallpool_client.files.leaks import gives_away
+from smallpool_client.files.leaks import gives_away, leak_warning
 from smallpool_client.files.matching import match_columns, suggest_columns, table_name
 from smallpool_client.files.origin import origin_of, quote, quote_all, row_name
 from smallpool_client.files.summaries import amount, summarise_column, summarise_target
@@ -134,12 +134,7 @@ def _input_findings(
             f"network does not list. Rename any that mean one of {quote_all(column.categories)}.",
         )
     if gives_away(column, values, target, y):
-        yield Finding(
-            "leak",
-            own,
-            f"{quote(own)} gives away the outcome almost perfectly. If it is only filled in or "
-            "changed once the outcome is known, remove it: it will not help with new customers.",
-        )
+        yield Finding("leak", own, leak_warning(own))
 
 
 def _range_findings(

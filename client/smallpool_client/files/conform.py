@@ -13,9 +13,16 @@ from smallpool_client.files.keys import keys_for, keys_for_texts, keys_from_valu
 from smallpool_client.files.matching import find_column, match_columns, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.text import BLANK_WORDS, BLANKS, TRUTH, UNKNOWN_OUTCOMES, category_key
+from smallpool_client.files.text import (
+    BLANK_WORDS,
+    BLANKS,
+    TRUTH,
+    UNKNOWN_OUTCOMES,
+    category_key,
+    squash,
+)
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.schema.outcomes import is_event
+from smallpool_shared.schema.outcomes import is_event, yes_is_event
 from smallpool_shared.schema.rows import UNSEEN, Rows
 from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.wire.records import FloatsWithBlanks, Words
@@ -105,6 +112,7 @@ def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
     target = schema.target
     if target.task == "regression":
         return read_numbers(cells, target.unit)
+    _refuse_the_opposite(cells, schema)
     positions = _positions(cells.texts, target.labels)
     meanings = [is_event(label, schema.purpose) for label in target.labels]
     for i, text in enumerate(cells.texts):
@@ -122,6 +130,22 @@ def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
                 "Correct it, or leave the cell blank if the outcome is not known yet.",
             )
     return cells.spread(positions)
+
+
+def _refuse_the_opposite(cells: Cells, schema: Schema) -> None:
+    """Reading a 1 under 'retained' as a 1 under 'churned' would turn every prediction round."""
+    target, own = schema.target, str(cells.name)
+    if target.task != "binary" or squash(own) in map(squash, (target.name, *target.aliases)):
+        return
+    is_yes_or_no = category_key(target.labels[1]) in TRUTH
+    expected = not is_yes_or_no or yes_is_event(target.name, schema.purpose) is not False
+    is_opposite = yes_is_event(own, schema.purpose) == (not expected)
+    if is_opposite and any(category_key(text) in TRUTH for text in cells.texts):
+        raise SmallpoolError(
+            f"{table_name(cells.table)}: a yes under {quote(own)} seems to mean the opposite of "
+            f"the schema's {quote(target.name)}. Swap its values if so, and name it "
+            f"{quote(target.name)}."
+        )
 
 
 def _keys(table: pd.DataFrame, identifier: str | None, values: FloatsWithBlanks) -> Words:

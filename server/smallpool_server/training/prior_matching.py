@@ -8,9 +8,9 @@ import numpy as np
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.encoder import Feature
 from smallpool_shared.model.prior import Prior, PriorColumn, Scaling
-from smallpool_shared.schema.outcomes import is_event
+from smallpool_shared.schema.outcomes import is_event, yes_is_event
 from smallpool_shared.schema.schema import Column, Purpose, Schema, Target
-from smallpool_shared.schema.words import TRUTH, category_key, squash, words_of
+from smallpool_shared.schema.words import TRUTH, category_key, squash
 
 NO_YES = ("no", "yes")
 _SAME_UNIT_RATIO = 1.5  # of standard deviations
@@ -119,10 +119,4 @@ def _counts_the_event(target: Target, purpose: Purpose) -> bool | None:
         return None if absence is None else not absence
     if category_key(target.labels[1]) not in TRUTH:
         return event
-    # A yes answers the question that the column's name asks.
-    words = words_of(target.name)
-    meanings = {is_event(word, purpose) for word in words if word not in TRUTH} - {None}
-    if len(meanings) != 1:
-        return event
-    is_negated = not {"no", "not", "non"}.isdisjoint(words)
-    return event == (meanings.pop() != is_negated)
+    return event == (yes_is_event(target.name, purpose) is not False)

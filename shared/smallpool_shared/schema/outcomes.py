@@ -36,6 +36,16 @@ def is_event(label: str, purpose: Purpose) -> bool | None:
     return _MEANINGS.get(purpose, {}).get(squash(label)) if truth is None else truth
 
 
+def yes_is_event(name: str, purpose: Purpose) -> bool | None:
+    """What a yes means in a column of this name: True for 'churned', False for 'retained'."""
+    words = words_of(name)
+    meanings = {is_event(word, purpose) for word in words if word not in TRUTH} - {None}
+    if len(meanings) != 1:
+        return None
+    is_negated = "yes" not in words and not {"no", "not", "non"}.isdisjoint(words)
+    return meanings.pop() != is_negated
+
+
 def guess_purpose(name: str, task: Task, labels: list[str]) -> Purpose:
     words = words_of(name)
     if task == "multiclass" or {"no", "not", "non"} & set(words):

@@ -1,0 +1,41 @@
+"""What a user should know about how a table was read. Reports show these, so none names a row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from smallpool_client.files.cells import Cells
+from smallpool_client.files.leaks import gives_away, leak_warning
+from smallpool_client.files.matching import match_columns
+from smallpool_client.files.origin import quote, quote_all
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+
+
+def table_notes(table: pd.DataFrame, schema: Schema, rows: Rows, business: str) -> Iterator[str]:
+    matched = match_columns(table, schema)
+    for column, values in zip(schema.columns, rows.values.T, strict=True):
+        if column.name in matched and gives_away(column, values, schema.target, rows.y):
+            yield leak_warning(str(matched[column.name]))
+    absent = [column.name for column in schema.columns if column.name not in matched]
+    if absent:
+        yield f"Nothing matches the schema's {quote_all(absent)}. Predictions do without."
+    used = {business, *map(str, matched.values())}
+    if unused := [str(own) for own in table.columns if str(own) not in used]:
+        remedy = " To use one, rename it or list it in the schema as an alias." if absent else ""
+        yield f"Not learned from, as blank or not in the schema: {quote_all(unused)}.{remedy}"
+    outcomes = Cells(table, matched[schema.target.name])
+    if schema.target.labels:
+        yield from _words_read_as_blank(outcomes, rows)
+
+
+def _words_read_as_blank(outcomes: Cells, rows: Rows) -> Iterator[str]:
+    """'NA' may be North America, and 'unknown' a class of its own."""
+    for code, count in enumerate(np.bincount(outcomes.codes[np.isnan(rows.y)])):
+        if count and outcomes.texts[code].isalpha():
+            yield (
+                f"{quote(str(outcomes.name))} is {quote(outcomes.texts[code])} in {count:,} of the "
+                "rows, which is read as not known yet. If it is an outcome, rename it or list it "
+                "among a schema's labels."
+            )
