@@ -1,0 +1,61 @@
+"""What the coordinator makes of totals, against the plain formula."""
+
+import numpy as np
+import pytest
+from scipy.stats import halfnorm, multivariate_normal
+
+from smallpool_client.answering import noisy
+from smallpool_server.training.one_spread import OneSpread
+from smallpool_server.training.private.purse import Purse
+from smallpool_server.training.run import Run, Total
+from smallpool_shared.inference.factor import Factor
+from smallpool_shared.inference.linalg import pack
+from smallpool_shared.likelihoods.base import Sites
+from smallpool_shared.queries.noisy_counts import NoisyCounts
+from smallpool_shared.sums.ask import Ask
+from tests.support.members import network, schema_for, summed
+
+
+@pytest.mark.parametrize("sigma", [0.0, 0.5, 3.0])
+def test_the_spread_is_the_posterior_mean_of_sigma_squared(sigma):
+    """With a known noise of 1, all outcomes are jointly normal for each sigma."""
+    rng, scales = np.random.default_rng(0), OneSpread(2, None)
+    x = np.stack([np.ones((4, 10)), rng.normal(size=(4, 10))], axis=2)
+    y = x @ rng.normal(1, sigma, (4, 2, 1)) + rng.normal(size=(4, 10, 1))
+    for step in range(10):
+        parts = {"P": 0, "h": 0, "c": 0}
+        for own_x, own_y in zip(x, y, strict=True):
+            factor = Factor.of(own_x, Sites(np.ones((10, 1)), own_y), scales.base, scales.nodes, "")
+            by_node = [factor.natural(0, gain[0]) for gain in factor.gains()]
+            parts["P"] += np.array([[pack(precision)] for precision, _ in by_node])
+            parts["h"] += np.array([[shift] for _, shift in by_node])
+            parts["c"] += factor.log_scales()
+        scales.learn(Total(parts, 4, 1, step))
+
+    rows, grid = np.concatenate(x), np.linspace(0.005, 9.995, 1000)
+    shared = rows * scales.prior.variance @ rows.T + np.eye(40)
+    own = rows @ rows.T * np.kron(np.eye(4), np.ones((10, 10)))
+    density = [multivariate_normal.pdf(y.ravel(), cov=shared + s**2 * own) for s in grid]
+    exact = np.average(grid**2, weights=density * halfnorm.pdf(grid, scale=2))
+    # Seven nodes trace so wide a posterior only roughly.
+    assert scales.spread[0] ** 0.5 == pytest.approx(exact**0.5, rel=0.05)
+
+
+def test_noisy_totals_keep_their_scale_after_a_dropout(monkeypatch):
+    """The lost attempt is paid for, so rows answer every later query with less weight."""
+    monkeypatch.setattr(noisy, "with_noise", lambda values, scale: values)
+    members, purse = network(schema_for(), businesses=4, rows=30), Purse(1.0)
+
+    def count_twice():
+        first = yield from purse.ask(NoisyCounts(price=purse.price(0.5)))
+        second = yield from purse.ask(NoisyCounts(price=purse.price(0.5)))
+        return first, second
+
+    run, roster = Run(count_twice()), tuple(members)
+    summed(members, Ask("run", 0, 0, roster, run.query))
+    run.abandon()
+    while run.query is not None:
+        run.receive(summed(members, Ask("run", run.step, run.attempt, roster[1:], run.query)), 3)
+    first, second = run.result
+    assert [first.parts["rows"], second.parts["rows"]] == pytest.approx([90, 90], rel=1e-4)
+    assert second.noise == pytest.approx(2**0.5 * first.noise)
