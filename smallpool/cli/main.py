@@ -5,9 +5,13 @@ import sys
 from typing import Annotated
 
 import typer
+import typer.core
 
 from smallpool.cli import client, coordinator, demo, evaluate, orders, prior, schema, simulate
 from smallpool_shared.errors import SmallpoolError
+
+# Our help is plain text, but typer 0.20 escapes it for rich and prints "\[required]".
+typer.core.HAS_RICH = False
 
 app = typer.Typer(
     help="Small businesses learn together while every customer row stays at home.",
