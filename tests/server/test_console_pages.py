@@ -10,8 +10,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from smallpool import SmallMLModel
-from smallpool.simulation.training import adapt_newcomer
 from smallpool.synthetic import synthetic_customers
+from smallpool_client.answering.member import Member
+from smallpool_client.files.conform import to_rows
 from smallpool_server.console.app import Console
 from smallpool_server.console.effects import population_effects
 from smallpool_server.monitoring.findings import Findings
@@ -75,8 +76,9 @@ def test_effects_recover_the_truth_in_the_schemas_units():
 @pytest.mark.parametrize("label", range(3))
 def test_an_effect_is_what_a_member_with_no_rows_would_compute(label):
     model = classes()
+    no_rows = to_rows(generated("multiclass", 4)[0], model.layout).take(np.arange(0))
     newcomer, typical = (
-        adapt_newcomer(model),
+        Member(model.layout, no_rows).adapt(model),
         model.encoder.centre[model.encoder.form == Form.LINEAR],
     )
     for effect in population_effects(model, label):

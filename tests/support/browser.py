@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 DESKTOP, PHONE = {"width": 1200, "height": 800}, {"width": 360, "height": 740}
 _FLAGS = [
@@ -39,6 +39,7 @@ def page(browser):
     """
     context = browser.new_context(viewport=DESKTOP)
     context.set_default_timeout(60_000)
+    expect.set_options(timeout=60_000)
     tab, origins, faults, documents = context.new_page(), [], [], set()
 
     def is_foreign(url):

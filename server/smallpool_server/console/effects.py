@@ -43,7 +43,7 @@ def population_effects(model: PooledModel, label: int) -> list[Effect]:
     commonest, seasons averaged out), at a business whose coefficients are the population's mean.
     Shared trees are left out. Clear effects come first, then the larger.
     """
-    covariance = np.linalg.inv(model.population.precision)
+    covariance = np.asarray(np.linalg.inv(model.population.precision), dtype=np.float64)
     effects = [
         _effect(model, covariance, label, name, list(levels), x)
         for name, levels, x in _changes(model)
@@ -126,7 +126,7 @@ def _levels(column: Column, own: list[Feature]) -> Levels:
         return {}
     if column.type == "date":
         return {to_date(day).isoformat(): day for day in values}
-    places = decimal_places(values[-1] - values[0])
+    places = decimal_places(2.5 * (values[-1] - values[0]))  # whole numbers from a span of 4
     rounded = (round(value, places) + 0.0 for value in values)
     return {f"{v:,.{max(places, 0)}f} {column.unit}".rstrip(): v for v in rounded}
 
@@ -141,7 +141,7 @@ def _weekdays() -> Levels:
 
 
 def _months() -> Levels:
-    return {f"mid {calendar.month_name[m]}": to_day(dt.date(2024, m, 15)) for m in range(1, 13)}
+    return {calendar.month_name[m]: to_day(dt.date(2024, m, 15)) for m in range(1, 13)}
 
 
 def _knots(own: list[Feature]) -> list[float]:

@@ -98,7 +98,7 @@ class Guard:
         response = self._refuse(
             request,
             401,
-            f"This page is private. Open the link that `{self._link_command}` prints. "
+            f"Open the link that `{self._link_command}` prints. "
             "A program sends that link's token in the header `Authorization: Bearer TOKEN`.",
         )
         response.headers["WWW-Authenticate"] = "Bearer"
