@@ -141,7 +141,7 @@ class SmallMLModel:
         identified = key_column(job.schema, match_columns(table, job.schema)) is not None
         splits = plan.split(job.schema, job.businesses, job.settings.seed, identified)
         held = cross_validate(job, lambda part: self._train(part, silent), splits, self.progress)
-        return Evaluation(held, tuple(self.notes))
+        return Evaluation(held, (*plan.notes(job.schema, splits), *self.notes))
 
     def _fit(
         self,

@@ -7,6 +7,7 @@ import typer
 
 from smallpool.cli import reading
 from smallpool.cli import training_options as options
+from smallpool.cli.service_options import say
 
 
 def simulate(
@@ -81,4 +82,4 @@ def simulate(
             "Note: The rows scored are the ones learned from, so they look better than new ones "
             "will. Use --predict for new rows, and `smallpool evaluate` to measure quality."
         )
-    typer.echo("\n".join([*lines, f"Wrote {', '.join(map(str, written))}."]))
+    say([*lines, f"Wrote {', '.join(map(str, written))}."])

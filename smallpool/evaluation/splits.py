@@ -8,13 +8,15 @@ import numpy as np
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.schema.words import category_key
+from smallpool_shared.schema.words import category_key, words_of
 from smallpool_shared.sums.folds import scramble
 from smallpool_shared.wire.records import Floats, Integers
 
 MOST_FOLDS = 20
 _SALT = 1 << 41  # apart from the folds that training makes for itself
 _NEVER_TESTED = -1
+_TIME_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", "time", "timestamp"}
+_COUNTER_WORDS = {"no", "nr", "num", "number", "index"}
 
 
 class Splits(NamedTuple):
@@ -74,6 +76,17 @@ class Plan(NamedTuple):
         }
         return Splits(self.folds, None, rows, fold)
 
+    def notes(self, schema: Schema, splits: Splits) -> list[str]:
+        """Only the user knows whether a number called 'week' is a clock or a season."""
+        if splits.time or self.shuffle or schema.target.labels:
+            return []
+        return [
+            f"The folds are random. If '{column.name}' orders the rows in time, that flatters "
+            "a forecast: use --time to test on later rows."
+            for column in schema.columns
+            if column.type == "date" or (column.type == "number" and _names_a_time(column.name))
+        ][:1]
+
     def _clocks(self, schema: Schema) -> list[int]:
         if self.time is None:
             return [] if self.shuffle else forecast_dates(schema)
@@ -94,6 +107,11 @@ def forecast_dates(schema: Schema) -> list[int]:
     """
     dates = [k for k, column in enumerate(schema.columns) if column.type == "date"]
     return [] if schema.target.labels else dates
+
+
+def _names_a_time(name: str) -> bool:
+    words = set(words_of(name)) - _COUNTER_WORDS
+    return bool(words) and words <= _TIME_WORDS
 
 
 def _starts(stamps: Floats, folds: int) -> Floats | None:

@@ -93,7 +93,9 @@ class TrainedNetwork(Record):
     def _listed(self, names: list[str]) -> str:
         if len(names) == len(self.businesses):
             return "Every business"
-        return listed(names, 5)
+        # A bare "3, 5:" does not read as names.
+        kind = "Business " if len(names) == 1 else "Businesses "
+        return (kind if names[0].isdigit() else "") + listed(names, 5)
 
 
 def _own_trees(fields: dict[str, Any]) -> Iterator[dict[str, Any]]:

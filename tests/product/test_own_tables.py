@@ -91,3 +91,24 @@ def test_arguments_of_the_wrong_type_get_a_message():
         fit(TABLE).adapt([1])
     with pytest.raises(SmallpoolError, match="Cannot read the schema"):
         fit(TABLE, schema=3)
+
+
+def test_random_folds_over_a_numbered_week_are_pointed_out():
+    table = generated("regression", 3, 60, 1)[0]
+    table["Week No"] = table.groupby("shop").cumcount()
+
+    def notes(**options):
+        model = SmallMLModel(model="linear")
+        return " ".join(model.evaluate(table, "y", "shop", folds=2, **options).notes)
+
+    assert "If 'Week No' orders the rows in time" in notes()
+    assert "Week No" not in notes(time="Week No") + notes(shuffle=True)
+
+
+@pytest.mark.parametrize(("name", "shown"), [("7", "Business 7"), ("a\x1b[2Jb", "a [2Jb")])
+def test_a_note_names_a_business_in_plain_text(name, shown, tmp_path):
+    data = tmp_path / "data.csv"
+    TABLE.assign(shop=TABLE["shop"].mask(TABLE.index < 3, name)).to_csv(data, index=False)
+    options = ["--target", "churned", "--business", "shop", "--model", "linear"]
+    words = ["simulate", str(data), *options, "--out", str(tmp_path)]
+    assert f"Note: {shown}: Used the network's" in CliRunner().invoke(app, words, color=True).output
