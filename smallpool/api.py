@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from smallpool.checksum import with_checksum, without_checksum
 from smallpool.priors.loading import load_prior
 from smallpool.progress import Report, silent
 from smallpool.reference.options import Sampling, settings_for_mcmc
@@ -192,7 +193,7 @@ class SmallMLModel:
         return self.network.predict(_frame(table))
 
     def save(self, path: Path | str) -> None:
-        data = self.network.to_bytes()
+        data = with_checksum(self.network.to_bytes())
         with replacing(path) as stream:
             stream.write(data)
 
@@ -211,9 +212,10 @@ class SmallMLModel:
     @classmethod
     def load(cls, path: Path | str) -> Self:
         try:
-            network = TrainedNetwork.from_bytes(Path(path).read_bytes())
+            content = Path(path).read_bytes()
         except OSError as error:
             raise SmallpoolError(f"Cannot read the model {path}: {error.strerror}.") from None
+        network = TrainedNetwork.from_bytes(without_checksum(content, TrainedNetwork.kind))
         model = cls(**network.pooled.settings.model_dump(), schema=network.pooled.layout)
         model._network = network
         return model

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import tomli_w
 from pydantic import ValidationError
 
+from smallpool.checksum import with_checksum, without_checksum
 from smallpool_client.files.atomic import replacing
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.prior import Prior
@@ -36,14 +37,14 @@ def load_prior(source: Path | str) -> Prior:
     if is_text_prior(path):
         return parse_toml(Prior, data, f"The prior {path}")
     try:
-        return Prior.from_bytes(data)
+        return Prior.from_bytes(without_checksum(data, Prior.kind))
     except SmallpoolError as error:
         raise SmallpoolError(f"{path}: {error} {remedy}") from None
 
 
 def save_prior(prior: Prior, path: Path | str) -> None:
     if not is_text_prior(path):
-        data = prior.to_bytes()
+        data = with_checksum(prior.to_bytes())
     elif prior.base:
         raise SmallpoolError(f"{path} can hold coefficients only. Choose a name ending in .prior.")
     else:
