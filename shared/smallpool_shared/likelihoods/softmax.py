@@ -40,8 +40,13 @@ class Softmax(Likelihood):
         shared = 0.75 * np.maximum(scores.variance.min(axis=1, keepdims=True) - 1, 0)
         temperature = np.sqrt(1 + 6 * shared / np.pi**2)
         spread = np.sqrt(scores.variance - shared) / temperature
-        f = spread[:, :, None] * self._points + (scores.mean / temperature)[:, :, None]
-        return softmax(f.swapaxes(1, 2)).swapaxes(1, 2), temperature
+        centre = (scores.mean - scores.mean.max(axis=1, keepdims=True)) / temperature
+        # In place and class by class: this is most of the time that many classes take.
+        p = spread.T[:, :, None] * self._points[:, None]
+        p += centre.T[:, :, None]
+        np.exp(p.clip(-300, 300, out=p), out=p)
+        p /= p.sum(axis=0)
+        return p.swapaxes(0, 1), temperature
 
     def _indicators(self, y: Floats) -> Floats:
         return np.eye(self.blocks)[y.astype(np.intp)]
