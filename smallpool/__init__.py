@@ -5,17 +5,25 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from smallpool.api import SmallMLModel
+    from smallpool_client.local.gain import rank_by_gain
     from smallpool_client.smallmlp.classifier import SmallMLPClassifier
     from smallpool_client.smallmlp.regressor import SmallMLPRegressor
     from smallpool_shared.errors import SmallpoolError
 
-__all__ = ["SmallMLModel", "SmallMLPClassifier", "SmallMLPRegressor", "SmallpoolError"]
+__all__ = [
+    "SmallMLModel",
+    "SmallMLPClassifier",
+    "SmallMLPRegressor",
+    "SmallpoolError",
+    "rank_by_gain",
+]
 
 _HOMES = {
     "SmallMLModel": "smallpool.api",
     "SmallMLPClassifier": "smallpool_client.smallmlp.classifier",
     "SmallMLPRegressor": "smallpool_client.smallmlp.regressor",
     "SmallpoolError": "smallpool_shared.errors",
+    "rank_by_gain": "smallpool_client.local.gain",
 }
 
 

@@ -26,8 +26,18 @@ app.command()(monitoring.alerts)
 
 
 @app.command()
-def run(home: Home = None, metrics: Metrics = None) -> None:
-    """Stay connected: take part in training, receive models and follow the data."""
+def run(
+    home: Home = None,
+    metrics: Metrics = None,
+    page: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Serve your page here, not on a free port of 127.0.0.1."
+        ),
+    ] = None,
+    no_page: Annotated[bool, typer.Option("--no-page", help="Serve no page.")] = False,
+) -> None:
+    """Stay connected: take part in training, receive models and serve your page."""
     from functools import partial
 
     from smallpool_client.daemon.daemon import Companion, Daemon
@@ -39,7 +49,19 @@ def run(home: Home = None, metrics: Metrics = None) -> None:
         from smallpool_client.daemon.metrics import serve_metrics
 
         companions.append(partial(serve_metrics, Address.parse(metrics)))
+    if not no_page:
+        from smallpool_client.pages.app import serve_pages
+
+        companions.append(partial(serve_pages, Address.parse(page) if page else None))
     run_until_stopped(Daemon(open_home(home)).run(companions))
+
+
+@app.command("page")
+def page_command(home: Home = None) -> None:
+    """Print the link to your page. Whoever holds it can see your customers."""
+    from smallpool_shared.web.access import page_link
+
+    typer.echo(page_link(open_home(home).folder, "smallpool client run"))
 
 
 @app.command()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from smallpool.cli import offer_options as offers
 from smallpool.cli import reading
 from smallpool.cli.service_options import Home, given, open_business, open_home, say
 from smallpool_shared.errors import SmallpoolError
@@ -150,6 +151,10 @@ def predict(
     file: Annotated[str, Argument(help="The customers to score, with your usual columns.")],
     out: Annotated[Path, Option(help="The file to write: CSV, xlsx or Parquet.")],
     home: Home = None,
+    value: offers.Value = None,
+    cost: offers.Cost = None,
+    success: offers.Success = None,
+    outcome: offers.Outcome = None,
     mapping: reading.Map = None,
     query: reading.Query = None,
     orders: Orders = None,
@@ -166,7 +171,7 @@ def predict(
     from smallpool_client.files.writer import write_table
     from smallpool_client.orders.customers import TARGET as ORDERS_TARGET
 
-    opened = open_home(home)
+    offer, opened = offers.offer_from(value, cost, success, outcome), open_home(home)
     scorer, known = Scorer(opened), Source.from_bytes(opened.facts.get("source"))
     target = scorer.model()[1].layout.target
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
@@ -179,11 +184,12 @@ def predict(
     if source.orders:  # each customer is there twice: at the cutoff, and today
         table = table[table[ORDERS_TARGET].isna()]
     scored = scorer.score(table, source.mapping)
-    write_table(scored.table, out)
+    results, gain_lines = offers.with_gains(offer, scored.table, table)
+    write_table(results, out)
     lines = [f"Scored {len(table):,} rows with model version {scored.version}. Wrote {out}."]
     if target.task == "binary":
         lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
-    say([*lines, *(f"Note: {note}" for note in scored.notes)])
+    say([*lines, *gain_lines, *(f"Note: {note}" for note in scored.notes)])
 
 
 def _source(

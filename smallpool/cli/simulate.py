@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from smallpool.cli import offer_options as offers
 from smallpool.cli import reading
 from smallpool.cli import training_options as options
 from smallpool.cli.service_options import say
@@ -30,6 +31,10 @@ def simulate(
     schema: options.SchemaFile = None,
     transport: options.Transport = "memory",
     seed: options.Seed = 0,
+    value: offers.Value = None,
+    cost: offers.Cost = None,
+    success: offers.Success = None,
+    outcome: offers.Outcome = None,
     encoding: reading.Encoding = "utf-8-sig",
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -49,6 +54,7 @@ def simulate(
     )
     from smallpool_client.files.reader import read_table
 
+    offer = offers.offer_from(value, cost, success, outcome)
     read = partial(
         read_table, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order
     )
@@ -69,14 +75,17 @@ def simulate(
         )
         table, new_rows = read(data), read(predict) if predict else None
         left_out = reading_notes(table, new_rows)
+        if offer:  # a wrong column should show before training, not after it
+            offer.values(table if new_rows is None else new_rows)
         prepare_folder(out, inputs=[data, *([predict] if predict else [])])
         network.fit(table, target, business)
         progress("Predicting", 0, None)
         if new_rows is None:
             new_rows = unscored_rows(network, table)
         scored = table if new_rows is None else new_rows
-        written = write_results(network, network.predict(scored), out)
-    lines = [*summary(network, scored), *left_out]
+        results, gain_lines = offers.with_gains(offer, network.predict(scored), scored)
+        written = write_results(network, results, out)
+    lines = [*summary(network, scored), *gain_lines, *left_out]
     if new_rows is None:
         lines.append(
             "Note: The rows scored are the ones learned from, so they look better than new ones "

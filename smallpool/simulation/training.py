@@ -3,17 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from smallpool.progress import Report
 from smallpool.simulation.job import Job, Outcome
 from smallpool.simulation.transports import TRANSPORTS
-from smallpool_client.answering.member import Member
 from smallpool_client.local.adapt import Fits, finish
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.schema.rows import Rows
 
 if TYPE_CHECKING:
     from smallpool.reference.network import Posterior
@@ -47,11 +43,3 @@ def run_job(job: Job, transport: str) -> Outcome:
             "the outcome or holds a few wild values."
         )
     return outcome
-
-
-def adapt_newcomer(model: PooledModel, rows: Rows | None = None) -> LocalModel:
-    """For a business that took no part, with or without rows of its own."""
-    if rows is None:
-        values = np.zeros((0, len(model.layout.columns)))
-        rows = Rows(values=values, y=np.zeros(0), keys=np.zeros(0, dtype=np.uint64))
-    return Member(model.layout, rows).adapt(model)

@@ -19,6 +19,7 @@ from smallpool_client.answering.rules import Limits
 from smallpool_client.business.data import Data, check_whole, data_from, load_settled
 from smallpool_client.files.keys import keys_for
 from smallpool_client.files.source import Source
+from smallpool_client.home import uploads
 from smallpool_client.home.home import Home
 from smallpool_client.link.participant import respond
 from smallpool_client.monitoring import hooks
@@ -183,6 +184,7 @@ class Business:
                 # The business's own model was fitted to those rows, and a problem may quote one.
                 self._facts.set(local=None, local_for=None, ready_for=None, data_problem=None)
                 self._facts.set(data_read=None)
+            uploads.forget(self.home)
             database.scrub()
             with Logbook(self.home.folder) as book:
                 book.forget(keys)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from smallpool_client.files.conform import match_columns, to_rows
 from smallpool_client.files.matching import wanted_names
@@ -15,13 +17,18 @@ from smallpool_client.local.model import LocalModel
 from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_client.monitoring.hooks import log_predictions
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.rows import Rows
 
 
 @dataclass(frozen=True)
 class Scored:
+    """`rows` are the inputs as they were understood, from the columns `matched`."""
+
     table: pd.DataFrame
     version: int
     notes: tuple[str, ...]
+    rows: Rows
+    matched: Mapping[str, str]
 
 
 class Scorer:
@@ -51,8 +58,16 @@ class Scorer:
             self._loaded = (stored["local_for"], stored["local_version"], local)
         return self._loaded[1:]
 
-    def score(self, table: pd.DataFrame, mapping: Mapping[str, str] = {}) -> Scored:
-        """`mapping` adds to the one that the business confirmed for its own data."""
+    def score(
+        self,
+        table: pd.DataFrame,
+        mapping: Mapping[str, str] = {},
+        only: NDArray[np.bool_] | None = None,
+    ) -> Scored:
+        """
+        `mapping` adds to the one that the business confirmed for its own data. Rows outside `only`
+        are not scored, but still show how the table writes its numbers and dates.
+        """
         facts, (version, model) = self._home.facts, self.model()
         schema, known = model.layout, wanted_names(model.layout)
         remembered = Source.from_bytes(facts.get("source")).mapping
@@ -60,10 +75,13 @@ class Scorer:
         mapping = {**{name: own for name, own in remembered.items() if name in known}, **mapping}
         matched = match_columns(table, schema, mapping)
         rows = to_rows(table, schema, {**mapping, schema.target.name: ""})
+        if only is not None:
+            table, rows = table[only], rows.take(only)
         check_columns(model, rows, matched)
         forecast = model.forecast(rows)
         results = prediction_columns(model, rows, matched, forecast)
         identifiers = {matched.get(name) for name in schema.identifiers}
         notes = [*origin_of(table).notes, *model.notes, *self._home.problems()]
         notes += log_predictions(self._home, version, model, table, matched, rows, forecast)
-        return Scored(beside_inputs(results, table, identifiers), version, tuple(notes))
+        scored = beside_inputs(results, table, identifiers)
+        return Scored(scored, version, tuple(notes), rows, matched)

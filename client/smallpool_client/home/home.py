@@ -9,6 +9,7 @@ Its facts:
   mask_state, state_token                      saved with each answer
   local, local_version, local_for              the model that predicts, and what it was made from
   ready_for, model_problem, new_rows, synced   how far the worker has caught up
+  page_draft, page_listed, page_mapping        files added on the page, and their column names
   connection                                   "connected", or why not
 """
 

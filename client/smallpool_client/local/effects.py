@@ -34,7 +34,8 @@ def grid_for(column: Column, values: FloatsWithBlanks) -> Floats:
         return np.sort(codes[np.argsort(-counts, kind="stable")[:_CATEGORIES]])
     if not len(known):
         return known
-    return np.unique(np.linspace(*np.quantile(known, [_TAIL, 1 - _TAIL]), _POINTS))
+    low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
+    return np.unique(np.linspace(low, high, _POINTS))
 
 
 def effect_curve(model: LocalModel, rows: Rows, column: int, grid: Floats) -> Floats:

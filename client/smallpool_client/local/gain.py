@@ -59,9 +59,7 @@ class Offer:
     def summary(self, gains: FloatsWithBlanks) -> str:
         worthwhile, blank = gains[gains > 0], int(np.isnan(gains).sum())
         rate = 100 * self.success
-        works = (
-            "always works" if self.success == 1 else f"works {rate:g}% of the time"
-        )
+        works = "always works" if self.success == 1 else f"works {rate:g}% of the time"
         return (
             f"An offer pays for {len(worthwhile):,} of {len(gains):,} customers, with an expected "
             f"gain of {worthwhile.sum():,.2f} in all, if it {works}."

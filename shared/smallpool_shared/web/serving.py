@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from starlette.types import ASGIApp
 
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.service import log
-from smallpool_shared.web.access import remember_port, remembered_port, serving_lock
+from smallpool_shared.web.access import page_link, remember_port, remembered_port, serving_lock
 from smallpool_shared.wire.address import Address
 
 
@@ -39,6 +40,8 @@ async def serve_page(app: ASGIApp, home: Path, listen: Address | None = None) ->
         with serving_lock(home):
             await server.startup([listener])
             log("page ready", address=f"http://127.0.0.1:{port}")
+            if sys.stdout and sys.stdout.isatty():  # a log file is no place for the token
+                print(f"Open {page_link(home, 'smallpool')}", flush=True)
             try:
                 await asyncio.Event().wait()
             finally:

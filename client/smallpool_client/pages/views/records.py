@@ -1,0 +1,84 @@
+"""What joining gained, how the model is doing, and what has left this computer."""
+
+import math
+from itertools import groupby
+
+from smallpool_client.business.joining import promise
+from smallpool_client.business.status import business_status
+from smallpool_client.monitoring.alerts import FEWEST_OUTCOMES
+from smallpool_client.pages.views import words
+from smallpool_client.pages.views.desk import Desk, Fields, task
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.settings import Settings
+from smallpool_shared.wire.messages import parse
+from smallpool_shared.wire.service_pb2 import Model
+
+_ENTRIES_READ, _RUNS_SHOWN = 5000, 20
+
+
+@task
+def gained(desk: Desk, fields: Fields) -> Fields:
+    """Error is log loss, or root mean square error, as in the report of `evaluate`."""
+    model = desk.model()
+    standing, target = model.standing, model.layout.target
+    pooled = PooledModel.from_bytes(parse(Model, desk.facts.get("model")).pooled)
+    shown: Fields = {
+        "rows": standing.rows,
+        "members": pooled.members,
+        "network_rows": pooled.rows,
+        "is_noisy": pooled.release is not None,
+        "task": target.task,
+    }
+    if not (standing.standard_error and standing.alone):
+        return shown | {"verdict": "too few"}
+    together, alone, reach = standing.with_network, standing.alone, 2 * standing.standard_error
+
+    def saved(loss: float) -> float:
+        return 1 - (max(loss, 0) / alone) ** (1 if target.labels else 0.5)
+
+    def said(loss: float) -> str:
+        if target.labels:
+            return f"{loss:.3f}"
+        return words.figure(target, math.sqrt(loss), model.predictor.encoder.target_scale)
+
+    verdict = "better" if alone - together > reach else "unclear"
+    return shown | {
+        "verdict": "worse" if standing.is_better_alone else verdict,
+        "saved": saved(together),
+        "range": [saved(together + reach), saved(together - reach)],
+        "errors": [
+            {"text": said(loss), "share": (1 - saved(loss)) / (1 - saved(max(together, alone)))}
+            for loss in (together, alone)
+        ],
+    }
+
+
+@task
+def health(desk: Desk, fields: Fields) -> Fields:
+    return {"status": business_status(desk.business), "fewest": FEWEST_OUTCOMES}
+
+
+@task
+def sharing(desk: Desk, fields: Fields) -> Fields:
+    home, business = desk.home, desk.business
+    budget, runs = business.as_stored().budget(), []
+    entries = home.ledger.entries(last=_ENTRIES_READ)
+    for (_, roster), group in groupby(entries, lambda entry: (entry["run"], entry["roster"])):
+        own = list(group)
+        runs.append(
+            {
+                "at": own[0]["at"],
+                "roster": roster,
+                "answers": sum(not entry["refusal"] for entry in own),
+                "bytes": sum(entry["bytes"] for entry in own),
+                "refusals": sorted({entry["refusal"] for entry in own} - {""}),
+            }
+        )
+    lines = promise(Settings.from_bytes(home.terms().settings), business.limits())
+    return {
+        "promise": lines[:-1],  # the last names the command that this page stands for
+        "ledger": home.ledger.summary(),
+        "budget": budget and budget.describe(),
+        # The oldest of those read may be cut short.
+        "runs": runs[len(entries) == _ENTRIES_READ :][::-1][:_RUNS_SHOWN],
+    }
