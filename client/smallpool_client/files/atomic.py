@@ -11,6 +11,9 @@ from typing import BinaryIO
 
 from smallpool_shared.errors import SmallpoolError
 
+# How a SQLite database and its write-ahead log begin.
+_DATABASE_STARTS = (b"SQLite format 3\0", b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
+
 
 @contextmanager
 def replacing(path: Path | str) -> Iterator[BinaryIO]:
@@ -21,6 +24,7 @@ def replacing(path: Path | str) -> Iterator[BinaryIO]:
             with path.open("wb") as stream:
                 yield stream
             return
+        _refuse_a_database(path)
         final = path.resolve()
         final.parent.mkdir(parents=True, exist_ok=True)
         draft = final.with_name(f".{secrets.token_hex(8)}.part")
@@ -42,6 +46,13 @@ def replacing(path: Path | str) -> Iterator[BinaryIO]:
             f"Cannot write {path}: {error.strerror or error}. "
             "Close it if it is open in another program, or choose another place."
         ) from None
+
+
+def _refuse_a_database(path: Path) -> None:
+    """No output is one, so this is a business's own data or the records in a home."""
+    with suppress(OSError), path.open("rb") as stream:
+        if stream.read(16).startswith(_DATABASE_STARTS):
+            raise SmallpoolError(f"{path} is a database. Choose another name for the output.")
 
 
 def refuse_to_overwrite(out: Path, source: Path | str) -> None:

@@ -1,4 +1,6 @@
 import csv
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import openpyxl
@@ -48,3 +50,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         stream.write(b"half")
         raise OSError("disk full")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["shop.db", "shop.db-wal"])
+def test_no_output_replaces_a_database(tmp_path, name):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE customers (id)")
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(SmallpoolError, match="is a database"):
+            write_table(TABLE, tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
