@@ -95,7 +95,8 @@ def forget(
     unknown = open_business(home).forget(identifiers)
     say(
         [
-            f"No stored row has the ID '{name}'. It will be kept out if it appears."
+            f"No stored row has the ID '{name}'. Check it, as capitals and leading zeros count. "
+            "It will be kept out if it appears."
             if name in unknown
             else f"Forgot '{name}'."
             for name in identifiers

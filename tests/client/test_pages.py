@@ -14,6 +14,7 @@ from smallpool_client.orders.customers import customer_table
 from smallpool_client.orders.settings import OrderLog
 from smallpool_client.pages.endpoint import MAX_BODY, MAX_CUSTOMERS
 from smallpool_client.pages.views.customer import rounded_together
+from smallpool_shared.errors import SmallpoolError
 from tests.support.generated import generated
 from tests.support.pages import form_of, list_of, text_of, trained_home, upload, visiting
 
@@ -171,6 +172,30 @@ def test_the_endpoint_refuses_bad_questions(client):
         answer = ask(client, customers)
         assert answer.status_code == status and cause in answer.json()["error"]
     assert client.post("/api/predict", content=b"{").status_code == 422
+
+
+def test_scoring_names_values_that_the_model_cannot_follow(business, client):
+    columns = business.schema().columns
+    category = next(column for column in columns if column.type == "category")
+    number = next(column for column in columns if column.type == "number")
+    usual = pd.read_csv(business.home.folder / "own.csv")[:12].drop(columns="churned")
+    before = set(Scorer(business.home).score(usual).notes)
+    assert not any(number.name in note or category.name in note for note in before)
+    for table, words in [
+        (usual.assign(**{category.name: "Deluxe"}), "holds 'Deluxe' in 12 of its rows"),
+        (usual.assign(**{number.name: None}), "is blank in every row"),
+        (usual[:5].assign(**{number.name: 100 * number.high}), "in another unit"),
+        (usual[:1].assign(**{number.name: 100 * number.high}), "is outside"),
+    ]:
+        (note,) = set(Scorer(business.home).score(table).notes) - before
+        assert words in note and words in " ".join(ask(client, records(table)).json()["notes"])
+
+
+def test_forgetting_knows_a_customer_who_was_only_scored(business):
+    Scorer(business.home).score(TODAY[:1].assign(customer_id="Once"))
+    with pytest.raises(SmallpoolError, match="blank"):
+        business.forget(["Once", " "])
+    assert business.forget(["once", "Once"]) == ["once"]
 
 
 def test_forgetting_erases_added_files_and_keeps_the_customer_off_the_list(business, client):

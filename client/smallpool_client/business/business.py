@@ -165,6 +165,8 @@ class Business:
         """Erase customers and keep them out. Returns the identifiers that no stored row had."""
         from smallpool_client.files.conform import key_column
 
+        if not all(name.strip() for name in identifiers):
+            raise SmallpoolError("One of the IDs is blank, so no customer was forgotten.")
         keys, database = keys_for(identifiers), self.home.database
         with self._lock:
             data = self.data()
@@ -187,7 +189,7 @@ class Business:
             uploads.forget(self.home)
             database.scrub()
             with Logbook(self.home.folder) as book:
-                book.forget(keys)
+                held |= book.forget(keys)
         self.adapt()
         return [name for name, found in zip(identifiers, held, strict=True) if not found]
 

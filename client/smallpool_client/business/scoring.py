@@ -12,7 +12,7 @@ from smallpool_client.files.matching import wanted_names
 from smallpool_client.files.origin import origin_of
 from smallpool_client.files.source import Source
 from smallpool_client.home.home import Home
-from smallpool_client.local.inputs import check_columns
+from smallpool_client.local.inputs import check_columns, input_notes
 from smallpool_client.local.model import LocalModel
 from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_client.monitoring.hooks import log_predictions
@@ -81,7 +81,8 @@ class Scorer:
         forecast = model.forecast(rows)
         results = prediction_columns(model, rows, matched, forecast)
         identifiers = {matched.get(name) for name in schema.identifiers}
-        notes = [*origin_of(table).notes, *model.notes, *self._home.problems()]
+        notes = [*origin_of(table).notes, *input_notes(model, table, rows, matched)]
+        notes += [*model.notes, *self._home.problems()]
         notes += log_predictions(self._home, version, model, table, matched, rows, forecast)
         scored = beside_inputs(results, table, identifiers)
         return Scored(scored, version, tuple(notes), rows, matched)

@@ -88,7 +88,9 @@ def check_table(
                 reports.append(
                     ColumnReport(part.name, own, "input", summarise_column(part, values))
                 )
-                findings += _input_findings(cells, part, values, y, schema.target)
+                findings += _unseen_findings(cells, part, values)
+                if gives_away(part, values, schema.target, y):
+                    findings.append(Finding("leak", str(own), leak_warning(str(own))))
         except SmallpoolError as error:
             findings.append(Finding("unreadable", own, str(error), blocking=True))
         else:
@@ -106,6 +108,11 @@ def check_table(
     )
 
 
+def value_findings(cells: Cells, column: Column, values: FloatsWithBlanks) -> list[Finding]:
+    """What looks wrong in one column that has been read, whatever the outcomes."""
+    return [*_unseen_findings(cells, column, values), *_range_findings(cells, column, values)]
+
+
 def _missing(
     schema: Schema, matched: Mapping[str, str], mapping: Mapping[str, str]
 ) -> Iterator[Finding]:
@@ -121,9 +128,7 @@ def _missing(
         yield Finding("missing", unexplained[0], message)
 
 
-def _input_findings(
-    cells: Cells, column: Column, values: FloatsWithBlanks, y: FloatsWithBlanks, target: Target
-) -> Iterator[Finding]:
+def _unseen_findings(cells: Cells, column: Column, values: FloatsWithBlanks) -> Iterator[Finding]:
     own = str(cells.name)
     if column.type == "category" and (unseen := values == UNSEEN).any():
         names = list(dict.fromkeys(cells.texts[code] for code in np.unique(cells.codes[unseen])))
@@ -133,8 +138,6 @@ def _input_findings(
             f"{quote(own)} holds {quote_all(names, 5)} in {unseen.sum():,} of its rows, which the "
             f"network does not list. Rename any that mean one of {quote_all(column.categories)}.",
         )
-    if gives_away(column, values, target, y):
-        yield Finding("leak", own, leak_warning(own))
 
 
 def _range_findings(

@@ -1,7 +1,13 @@
-"""Refuses rows to score that would be silently misread."""
+"""Refuses rows to score that would be silently misread, and names what is doubtful in the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+import numpy as np
+import pandas as pd
+
+from smallpool_client.files.cells import Cells
+from smallpool_client.files.check import value_findings
+from smallpool_client.files.origin import quote
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import Rows
@@ -26,3 +32,18 @@ def check_columns(model: LocalModel, rows: Rows, matched: Mapping[str, str]) -> 
                 f"Most of '{matched[column.name]}' lies far outside its range of {column.low:g} "
                 f"to {column.high:g}. Check its unit, or widen the range in the schema."
             )
+
+
+def input_notes(
+    model: LocalModel, table: pd.DataFrame, rows: Rows, matched: Mapping[str, str]
+) -> Iterator[str]:
+    """`rows` came from `table`. Each of these moves predictions, with no other sign."""
+    for column, values in zip(model.layout.columns, rows.values.T, strict=True):
+        if (own := matched.get(column.name)) is None:
+            continue
+        if not np.isnan(values).all():
+            yield from (
+                found.message for found in value_findings(Cells(table, own), column, values)
+            )
+        elif column.name in model.columns_held and len(rows) >= _FEWEST_TO_JUDGE:
+            yield f"{quote(own)} is blank in every row, although the model learned from it."

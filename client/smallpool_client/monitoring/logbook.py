@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smallpool_client.monitoring.layout import FILE_NAME, LAYOUT
 from smallpool_client.monitoring.predictions import PredictionLog
@@ -55,12 +56,17 @@ class Logbook:
         """Tells the daemon to look at the alerts again."""
         self.facts.set(changed=1)
 
-    def forget(self, keys: Words) -> None:
-        """Erases these customers from the disk, with any model that was adapted to them."""
+    def forget(self, keys: Words) -> NDArray[np.bool_]:
+        """
+        Erases these customers from the disk, with any model that was adapted to them. Returns
+        which of them were here.
+        """
         with self.database.transaction():
             index, known, outcomes = self.predictions.index(), self.get(Known), self.get(Outcomes)
             # A row that was scored without its identifier has its contents for a key.
-            rows = [t.contents[np.isin(t.keys, keys)] for t in (index, known, outcomes) if t]
+            tables = [table for table in (index, known, outcomes) if table]
+            rows = [table.contents[np.isin(table.keys, keys)] for table in tables]
+            held = np.isin(keys, np.concatenate([keys[:0], *(table.keys for table in tables)]))
             self.predictions.drop(index, np.isin(index.keys, np.concatenate([keys, *rows])))
             if outcomes:
                 self.put(outcomes.without(np.isin(outcomes.keys, keys)))
@@ -72,3 +78,4 @@ class Logbook:
                 self.put(in_use.model_copy(update={"training": training}))
             self.mark_changed()
         self.database.scrub()
+        return held
