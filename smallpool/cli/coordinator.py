@@ -140,7 +140,10 @@ def restore(
     from smallpool_shared.host.folders import home_folder
 
     aside = backup.restore(home_folder(home, "coordinator"), file)
-    typer.echo("Restored. Check the members with `smallpool coordinator status`, then serve.")
+    typer.echo(
+        "Restored. Members, schema and settings, epsilon among them, are as they were in the "
+        "backup. Check them with `smallpool coordinator status`, then serve."
+    )
     if aside:
         typer.echo(f"The former database is kept in {aside}.")
 

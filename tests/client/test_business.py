@@ -24,6 +24,7 @@ from smallpool_client.files.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.home.layout import FILE_NAME
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.schema import Column
 from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Presence, Terms
 from tests.support.live import command
 
@@ -62,6 +63,24 @@ def test_a_shrunken_or_missing_file_is_held_back_until_it_is_accepted(business):
         assert len(business.data().rows) == 60 and business.home.problems()
     use(business, TABLE[30:])
     assert len(business.data().rows) == 30 and not business.home.problems()
+
+
+@pytest.mark.parametrize("own", ["complaints", "Grumbles"])
+def test_data_is_still_read_when_a_restored_network_has_lost_a_column(business, own):
+    before, schema = business.home.terms(), business.schema()
+    added = Column(name="complaints", type="number", low=0, high=9)
+    grown = schema.model_copy(update={"columns": (*schema.columns, added)})
+    business.home.accept(CoordinatorMessage(terms=Terms(schema=grown.to_bytes())))
+    table = TABLE.assign(customer_id=range(60), **{own: 1})
+    table[:50].to_csv(file := business.home.folder / "data.csv", index=False)
+    source = Source.at(file, mapping={"complaints": own})
+    business.use(source, source.load())
+
+    business.home.accept(CoordinatorMessage(terms=before))
+    table.to_csv(file, index=False)
+    os.utime(file, (0, 0))
+    business.refresh()
+    assert business.home.problems() == [] and len(business.data().rows) == 60
 
 
 @pytest.mark.parametrize("private_by", ["network", "ceiling"])

@@ -16,7 +16,7 @@ import numpy as np
 
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
-from smallpool_client.business.data import Data, check_whole, data_from, load_settled
+from smallpool_client.business.data import Data, check_whole, data_from, load_settled, names_in
 from smallpool_client.files.keys import keys_for
 from smallpool_client.files.source import Source
 from smallpool_client.home import uploads
@@ -53,7 +53,10 @@ class Business:
         return Schema.from_bytes(self.home.terms().schema)
 
     def source(self) -> Source:
-        return Source.from_bytes(self._facts.get("source"))
+        source, known = Source.from_bytes(self._facts.get("source")), names_in(self.schema())
+        # A coordinator that was restored from a backup may have lost a column.
+        mapping = {name: own for name, own in source.mapping.items() if name in known}
+        return source.model_copy(update={"mapping": mapping})
 
     def limits(self) -> Limits:
         return Limits.from_bytes(self._facts.get("limits"))

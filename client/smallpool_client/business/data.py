@@ -89,7 +89,8 @@ def data_from(table: "pd.DataFrame", schema: Schema, mapping: Mapping[str, str])
 
 def check_whole(new: Data, old: Data, source: Source) -> None:
     """An export that stopped at the end of a line is a valid file, but a short one."""
-    if lost := [name for name in old.columns if name not in new.columns]:
+    gone = names_in(new.layout).difference(new.columns)
+    if lost := [name for name in old.columns if name in gone]:
         problem = f"no longer has the column '{lost[0]}'"
     elif len(new.rows) < _LEAST_KEPT * len(old.rows):
         problem = f"has shrunk from {len(old.rows):,} rows with an outcome to {len(new.rows):,}"
@@ -98,6 +99,10 @@ def check_whole(new: Data, old: Data, source: Source) -> None:
     raise SmallpoolError(
         f"{source.describe()} {problem}. If that is right, accept it with `smallpool client use`."
     )
+
+
+def names_in(schema: Schema) -> set[str]:
+    return {*(part.name for part in schema.parts()), *schema.identifiers}
 
 
 def _today() -> float:
