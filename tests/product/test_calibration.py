@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from smallpool import SmallMLModel
-from smallpool_client.local.actions import RED_FLAG
+from smallpool_client.local.actions import RED_FLAG, STILL_LIKELY
 from tests.support.generated import covered, generated
 
 STRATEGIES = ["auto", "split", "cross", "local", "conservative"]
@@ -119,3 +119,12 @@ def test_credible_intervals_hold_the_true_mean(kind, bend, least):
         predictions = fit(table, model=kind).predict(new)
         hits.append(new["y"].between(predictions["credible_low"], predictions["credible_high"]))
     assert least < np.mean(hits) < 0.97
+
+
+def test_a_likely_event_is_never_called_low_risk():
+    table, new = generated(new_rows=200, intercept=2.5)
+    model = SmallMLModel(model="linear").fit(table.rename(columns={"y": "churn"}), "churn", "shop")
+    predictions = model.predict(new)
+    likely = predictions["action"][predictions["probability"] > 0.5]
+    assert STILL_LIKELY in set(likely)
+    assert not likely.str.startswith("Low risk").any()

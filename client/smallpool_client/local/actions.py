@@ -7,6 +7,8 @@ from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_shared.schema.schema import Schema
 
 RED_FLAG = "Check by hand: the probability and the conformal set disagree"
+# Where the event is the usual outcome, a set without it does not mean that it is unlikely.
+STILL_LIKELY = "Less likely than for most, but still more likely than not: see to the others first"
 _BORDERLINE = "Borderline: "
 _WORDS = {  # the set holds: the other label alone, the event alone, both
     "churn": (
@@ -41,8 +43,9 @@ def actions(model: LocalModel, forecast: Forecast) -> NDArray[np.object_]:
         disagrees = np.where(
             only == 1, forecast.credible[:, 1] < low, forecast.credible[:, 0] > high
         )
+        choice[is_sure & (only == 0) & (forecast.expected[:, 1] > 0.5)] = len(choices) + 1
         choice[is_sure & disagrees] = len(choices)
-    return np.array([*choices, RED_FLAG], dtype=object)[choice]
+    return np.array([*choices, RED_FLAG, STILL_LIKELY], dtype=object)[choice]
 
 
 def _words(schema: Schema) -> tuple[str, ...]:
