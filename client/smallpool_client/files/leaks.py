@@ -33,7 +33,7 @@ def gives_away(
         holds = y == label
         if min(holds.sum(), (~holds).sum()) >= _MIN_CLASS:
             scores = _rates(x, holds) if column.type == "category" else x
-            auc = area(scores.to_numpy(float), holds.astype(float))
+            auc = area(np.asarray(scores, dtype=np.float64), holds.astype(float))
             if max(auc, 1 - auc) >= _SUSPICIOUS:
                 return True
     return False

@@ -84,7 +84,7 @@ class LocalModel(Record):
         """`credible` (n, 2) bounds the score, and a number's `expected` is still standardised."""
         if self.layout.target.labels:
             members = -np.log(np.maximum(expected, 1e-300)) <= self.thresholds
-            borderline = ~members.any(axis=1)
+            borderline = np.asarray(~members.any(axis=1))
             members[borderline, expected[borderline].argmax(axis=1)] = True
             credible = None if credible is None else self.likelihood.inverse_link(credible)
             return Forecast(scores, expected, credible, None, members, borderline)
