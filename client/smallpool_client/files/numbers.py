@@ -103,6 +103,8 @@ def _mixed(cells: Cells, unit: str) -> FloatsWithBlanks | None:
     real = np.array([isinstance(v, float | decimal.Decimal) for v in objects], dtype=bool)
     if not real.any():
         return None
+    if real.all():
+        return np.asarray(objects, dtype=np.float64)
     values = _written(cells.holding(cells.series.mask(real)), unit)
     values[real] = objects[real].astype(np.float64)
     return values

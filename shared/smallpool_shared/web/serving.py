@@ -35,6 +35,8 @@ async def serve_page(app: ASGIApp, home: Path, listen: Address | None = None) ->
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     with _bind(home, listen) as listener:
+        # Connections inherit this. Without it, an answer's body waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = listener.getsockname()[1]
         remember_port(home, port)
         with serving_lock(home):

@@ -17,7 +17,7 @@ _DOUBT = "Allowing for what the model is unsure of"
 
 @task
 def customer(desk: Desk, fields: Fields) -> Fields:
-    listing, position = required_listing(desk), fields["position"]
+    listing, position = required_listing(desk), int(fields["position"])
     if not 0 <= position < len(listing.table):
         raise SmallpoolError("That customer is not in the list. It may have been replaced.")
     model, row = listing.model, listing.scored.table.iloc[position]
