@@ -26,6 +26,7 @@ from smallpool_client.home.layout import FILE_NAME
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Presence, Terms
+from tests.support.fixtures import restore_database
 from tests.support.live import command
 
 TABLE = synthetic_customers(1, 60).drop(columns="shop")
@@ -34,9 +35,7 @@ TABLE = synthetic_customers(1, 60).drop(columns="shop")
 @pytest.fixture
 def business(tmp_path):
     """Opened from a database of format 1."""
-    dump = Path(__file__).parents[1] / "fixtures" / "client_1.sql"
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
-        connection.executescript(dump.read_text())
+    restore_database("client_1.sql", tmp_path / FILE_NAME)
     with closing(Home(tmp_path)) as home:
         yield Business(home)
 

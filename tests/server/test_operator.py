@@ -1,6 +1,5 @@
 """The operator's actions and the retraining triggers, with no server running."""
 
-import sqlite3
 import sys
 import time
 from contextlib import closing
@@ -20,6 +19,7 @@ from smallpool_server.store.members import Sighting
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.settings import Settings
 from smallpool_shared.trust.invites import Invite
+from tests.support.fixtures import restore_database
 from tests.support.live import process_command
 from tests.support.members import rows_for, schema_for
 
@@ -166,9 +166,7 @@ def test_a_restore_does_not_let_a_revoked_member_back_in(network, tmp_path):
 
 
 def test_a_database_of_format_1_opens(tmp_path):
-    dump = Path(__file__).parents[1] / "fixtures" / "coordinator_1.sql"
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
-        connection.executescript(dump.read_text())
+    restore_database("coordinator_1.sql", tmp_path / FILE_NAME)
     network = Network(tmp_path)
     assert list(network.members.active_keys()) == ["shop 01", "shop 02", "shop 03"]
     assert network.config().layout.target.name == "churned"
