@@ -15,6 +15,7 @@ from smallpool_client.files.conform import to_rows
 from smallpool_client.files.writer import write_table
 
 _SHOPS, _KNOWN, _NEW = 15, 100, 200
+_SHRINK = 0.3**0.5  # equals the penalty C = 0.3, an option that scikit-learn 1.10 deprecates
 
 
 def run_demo(folder: Path, progress: Report) -> list[str]:
@@ -59,9 +60,8 @@ def _alone(model: SmallMLModel, known: pd.DataFrame, new: pd.DataFrame) -> pd.Se
     for shop, own in known.groupby("shop"):
         is_own = new["shop"] == shop
         rows, new_rows = (to_rows(part, model.pooled.layout) for part in (own, new[is_own]))
-        encode = model.pooled.encoder.encode
-        fitted = LogisticRegression(C=0.3).fit(encode(rows.values), rows.y)
-        probability[is_own] = fitted.predict_proba(encode(new_rows.values))[:, 1]
+        x, x_new = (_SHRINK * model.pooled.encoder.encode(r.values) for r in (rows, new_rows))
+        probability[is_own] = LogisticRegression().fit(x, rows.y).predict_proba(x_new)[:, 1]
     return probability
 
 
