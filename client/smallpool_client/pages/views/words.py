@@ -5,7 +5,7 @@ import math
 from smallpool_shared.schema.schema import Schema, Target
 
 _CHANCE_OF = {"churn": "leaving", "default": "default", "fraud": "fraud"}
-_TONES = {"High risk": "bad", "Low risk": "good", "Confident": "good"}
+_TONES = {"High risk": "bad", "Low risk": "good", "Confident": "plain"}
 
 
 def measure(schema: Schema, label: str | None = None) -> str:
@@ -45,7 +45,7 @@ def advice(action: str) -> dict[str, str]:
     """An action's first words are its verdict."""
     verdict, colon, rest = action.partition(": ")
     if not colon:
-        return {"verdict": "Usual", "tone": "plain", "step": action}
+        return {"verdict": "Routine", "tone": "plain", "step": action}
     return {
         "verdict": verdict,
         "tone": _TONES.get(verdict, "warn"),
