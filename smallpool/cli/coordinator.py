@@ -91,7 +91,7 @@ def train(home: Home = None) -> None:
     say(
         [
             f"Published model version {run.version}: {model.members:,} businesses, "
-            f"{model.rows:,} rows, {run.step} rounds.",
+            f"{'about ' if model.release else ''}{model.rows:,} rows, {run.step} rounds.",
             *([model.prior_use.summary()] if model.prior_use else []),
             *left_out_lines(run.left_out),
             *([f"Still adapting it: {', '.join(behind)}."] if behind else []),

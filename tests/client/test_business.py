@@ -13,9 +13,11 @@ import psutil
 import pytest
 
 from smallpool.synthetic import synthetic_customers
+from smallpool_client.answering.budget import Budget
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.business import Business
 from smallpool_client.business.data import data_from
+from smallpool_client.business.joining import promise
 from smallpool_client.business.status import business_status
 from smallpool_client.daemon.tasks import Task
 from smallpool_client.daemon.worker import Worker, WorkerFailed
@@ -25,6 +27,7 @@ from smallpool_client.home.home import Home
 from smallpool_client.home.layout import FILE_NAME
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Column
+from smallpool_shared.settings import Settings
 from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Presence, Terms
 from tests.support.fixtures import restore_database
 from tests.support.live import command
@@ -93,6 +96,21 @@ def test_under_epsilon_presence_says_nothing_of_the_rows(business, private_by):
     else:
         home.accept(CoordinatorMessage(terms=Terms(schema=home.terms().schema, private=True)))
     assert home.presence() == Presence(ready=True)
+
+
+def test_the_owner_is_told_whether_noise_applies_now(business):
+    def told(epsilon):
+        business.home.accept(CoordinatorMessage(terms=Terms(schema=schema, private=bool(epsilon))))
+        lines = promise(Settings(epsilon=epsilon), business.limits())
+        return " ".join([*lines, business_status(business)["budget"]["text"]])
+
+    schema = business.home.terms().schema
+    with business.member() as member:
+        member._state.put(Budget.unspent(2, member.schema))
+        business._save(member)
+    on, off = told(2), told(None)
+    assert "sums with noise" in on and "operator can lessen" in on and "Privacy budget" in on
+    assert "without noise" in off and "sums with noise" not in off and "Privacy budget" not in off
 
 
 def test_a_window_keeps_recent_rows(monkeypatch):

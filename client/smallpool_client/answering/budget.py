@@ -30,8 +30,14 @@ class BudgetStatus(Record):
     rows: int
     rows_without_identifier: int = 0
     shared_without_noise: bool = False
+    in_force: bool = True
 
     def describe(self) -> str:
+        if not self.in_force:
+            return (
+                "Epsilon no longer applies, so answers leave masked but without noise. To insist "
+                f"on it, run `smallpool client configure --epsilon {self.epsilon:g}`."
+            )
         text = (
             f"Privacy budget: up to {self.spent:.3g} of epsilon {self.epsilon:g} spent per row; "
             f"{self.rows_with_budget:,} of {self.rows:,} rows have some left."

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from smallpool_client.answering.budget import BudgetStatus
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.data import Data, check_whole, data_from, load_settled, names_in
@@ -60,6 +61,10 @@ class Business:
 
     def limits(self) -> Limits:
         return Limits.from_bytes(self._facts.get("limits"))
+
+    def budget(self) -> BudgetStatus | None:
+        budget = self.as_stored().budget()
+        return budget and budget.model_copy(update={"in_force": self.home.is_private()})
 
     def data(self) -> Data | None:
         stored = self._facts.get("data")

@@ -103,7 +103,7 @@ def promise(settings: Settings, limits: Limits) -> list[str]:
     masked = (
         f"masked so that only a total over at least {limits.min_members} businesses is readable"
     )
-    if limits.epsilon is None:
+    if (epsilon := limits.epsilon or settings.epsilon) is None:
         return [
             *lines,
             f"Leaves: sums over your rows, {masked}, and whether {SNAPSHOT_STEP} or more rows "
@@ -113,8 +113,13 @@ def promise(settings: Settings, limits: Limits) -> list[str]:
             "outcomes at a time.",
             "`smallpool client ledger` lists everything that has left, and who was in each sum.",
         ]
-    lines.append(f"Leaves: sums with noise (epsilon at most {limits.epsilon:g} a row), {masked}.")
-    if settings.epsilon is None or settings.epsilon > limits.epsilon:
+    lines.append(f"Leaves: sums with noise (epsilon at most {epsilon:g} a row), {masked}.")
+    if limits.epsilon is None:
+        lines.append(
+            "The operator can lessen or stop the noise, unless you run "
+            f"`smallpool client configure --epsilon {epsilon:g}`."
+        )
+    elif settings.epsilon is None or settings.epsilon > epsilon:
         lines.append(
             "The network trains with less noise than that, so you will get its model but add "
             "nothing to it."

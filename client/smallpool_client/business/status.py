@@ -12,7 +12,7 @@ from smallpool_shared.trust.certificates import check_certificate
 
 def business_status(business: Business) -> dict[str, Any]:
     """Ready for JSON. It takes no lock, so it does not wait for a busy worker."""
-    home, data, budget = business.home, business.data(), business.as_stored().budget()
+    home, data, budget = business.home, business.data(), business.budget()
     facts, running, identity = home.facts, is_running(home.folder), home.identity()
     connection = facts.get("connection", "starting") if running else "not running"
     local = facts.get("local")

@@ -61,7 +61,7 @@ def health(desk: Desk, fields: Fields) -> Fields:
 @task
 def sharing(desk: Desk, fields: Fields) -> Fields:
     home, business = desk.home, desk.business
-    budget, runs = business.as_stored().budget(), []
+    budget, runs = business.budget(), []
     entries = home.ledger.entries(last=_ENTRIES_READ)
     for (_, roster), group in groupby(entries, lambda entry: (entry["run"], entry["roster"])):
         own = list(group)
