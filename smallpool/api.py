@@ -23,7 +23,6 @@ from smallpool_client.files.atomic import replacing
 from smallpool_client.files.conform import business_names, key_column, match_columns, to_rows
 from smallpool_client.files.draft import draft_schema
 from smallpool_client.files.schema_file import read_schema
-from smallpool_client.files.text import category_key
 from smallpool_client.local.adapt import Fits
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
@@ -31,6 +30,7 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.prior import Prior
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Task
+from smallpool_shared.schema.words import category_key
 from smallpool_shared.settings import ModelKind, Settings, Strategy
 from smallpool_shared.wire.records import first_problem
 

@@ -11,12 +11,12 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer, model_vali
 
 from smallpool.reference.sampled import SampledModel
 from smallpool_client.files.conform import business_names, match_columns, to_rows
-from smallpool_client.files.text import category_key
 from smallpool_client.local.inputs import check_columns
 from smallpool_client.local.model import LocalModel
 from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.words import category_key
 from smallpool_shared.wire.records import Record
 from smallpool_shared.wording import listed
 

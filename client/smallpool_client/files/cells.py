@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smallpool_client.files.origin import cell_error
-from smallpool_client.files.text import category_key, text_of
+from smallpool_client.files.text import text_of
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.words import category_key
 from smallpool_shared.wire.records import FloatsWithBlanks
 
 FEW_ROWS = 64  # below this, plain Python beats the fixed cost of a vectorised call

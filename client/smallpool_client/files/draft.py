@@ -14,14 +14,7 @@ from smallpool_client.files.matching import find_column, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
 from smallpool_client.files.ranges import date_range, number_range
-from smallpool_client.files.text import (
-    BLANK_WORDS,
-    BLANKS,
-    TRUTH,
-    UNKNOWN_OUTCOMES,
-    category_key,
-    words_of,
-)
+from smallpool_client.files.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.outcomes import guess_purpose, is_event
 from smallpool_shared.schema.schema import (
@@ -33,6 +26,7 @@ from smallpool_shared.schema.schema import (
     Target,
     Task,
 )
+from smallpool_shared.schema.words import TRUTH, category_key, words_of
 from smallpool_shared.wire.records import first_problem
 
 MOST_CATEGORIES = 60

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from smallpool_client.files.text import squash, words_of
+from smallpool_shared.schema.words import squash, words_of
 
 _PERSON = "customer|cust|client|member|user|subscriber|patient|borrower|guest|person|employee"
 _RECORD = "account|acct|policy|order|invoice|loan|claim|transaction|ticket|card|record|case|serial"

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from smallpool_client.files.text import words_of
 from smallpool_shared.schema.days import to_date, to_day
+from smallpool_shared.schema.words import words_of
 from smallpool_shared.wire.records import FloatsWithBlanks
 
 _HEADROOM = 0.25

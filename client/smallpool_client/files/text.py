@@ -1,4 +1,4 @@
-"""One spelling for a cell, whatever its type, and the forms in which names are compared."""
+"""One spelling for a cell, whatever its type, and the spellings of a blank."""
 
 import datetime as dt
 import re
@@ -6,10 +6,6 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
-
-from smallpool_shared.schema.words import TRUTH, category_key, squash, words_of
-
-__all__ = ["BLANKS", "BLANK_WORDS", "TRUTH", "category_key", "squash", "text_of", "words_of"]
 
 BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n"}

@@ -18,9 +18,10 @@ from python_calamine import (
 from smallpool_client.files.layout import HEAD_ROWS, check_size, find_header, tidy, with_types
 from smallpool_client.files.options import MAX_BYTES
 from smallpool_client.files.origin import Origin, quote, quote_all
-from smallpool_client.files.text import squash, text_of
+from smallpool_client.files.text import text_of
 from smallpool_client.files.totals import is_value
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.words import squash
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
