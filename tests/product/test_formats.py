@@ -104,7 +104,8 @@ def test_any_damage_is_refused(folder, name, load, edits, cut):
 
 def refused_or_used(path):
     with suppress(SmallpoolError):
-        assert describe(prior := load_prior(path))
+        prior = load_prior(path)
+        assert describe(prior)
         model = SmallMLModel(model="linear", prior=prior).fit(SHOPS, "y", "shop")
         assert model.predict(SHOPS)["probability"].between(0, 1).all()
 
