@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype, pandas_dtype
 
 from smallpool_client.files.options import MAX_FILE_COLUMNS, MAX_ROWS
 from smallpool_client.files.origin import Origin
-from smallpool_client.files.text import text_of
+from smallpool_client.files.text import DASHES, text_of
 from smallpool_client.files.totals import extra_rows, is_value
 from smallpool_shared.errors import SmallpoolError
 
@@ -106,9 +106,11 @@ def tidy(
 
 
 def _empty_rows(body: pd.DataFrame) -> NDArray[np.bool_]:
-    empty = np.ones(len(body), dtype=bool)
+    """A row of nothing but dashes is a rule under the header, or a row of units with none."""
+    empty, dashes = np.ones(len(body), dtype=bool), DASHES if body.shape[1] > 1 else ()
     for _, column in body.items():
         if not empty.any():
             break
-        empty &= column.isna().to_numpy()
+        cells = column if empty.all() else column[empty]
+        empty[empty.copy()] = (cells.isna() | cells.isin(dashes)).to_numpy()
     return empty

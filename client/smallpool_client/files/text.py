@@ -7,9 +7,10 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+DASHES = ("-", "--", "\N{EN DASH}", "\N{EM DASH}")
 BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n"}
-    | {"(blank)", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
+    | {"(blank)", *DASHES, "?"}
 )
 # These may be real categories, so they count as blank only among numbers, dates and yes/no.
 BLANK_WORDS = BLANKS | {"none", "unknown", "missing", "not available", "."}

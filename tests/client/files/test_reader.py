@@ -225,3 +225,8 @@ CELLS = st.sampled_from(
 def test_the_fast_path_equals_the_plain_one(rows, end):
     text = end.join(["Title", "a,b", *["1,2"] * 60, *map(",".join, rows)])
     assert outcome(text, 0) == outcome(text, 10**9)
+
+
+def test_a_row_of_dashes_is_no_customer(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,plan,spend\n,-,--\nA,-,-\nB,basic,5\n-,-,-\n")
+    assert list(read_table(path)["id"]) == ["A", "B"]
