@@ -118,8 +118,14 @@ def rollback(
     home: Home = None,
 ) -> None:
     """Publish an earlier model version again."""
-    number = open_network(home).versions.roll_back(version)
+    network = open_network(home)
+    number = network.versions.roll_back(version)
     typer.echo(f"Version {number} is published again. Members switch to it as they connect.")
+    if network.config().policy.retrain:
+        typer.echo(
+            "The network retrains by itself, and its next model will replace this one. To hold "
+            "it, run `smallpool coordinator configure --no-retrain`."
+        )
 
 
 @app.command()

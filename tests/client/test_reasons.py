@@ -6,7 +6,8 @@ from smallpool import SmallMLModel
 from smallpool.synthetic import synthetic_customers
 from smallpool_client.files.conform import to_rows
 from smallpool_client.files.draft import draft_schema
-from smallpool_client.local.reasons import explain
+from smallpool_client.local.reasons import describe, explain
+from smallpool_shared.schema.schema import Column
 from smallpool_shared.trees.cuts import Cut, Cuts
 from smallpool_shared.trees.forest import Forest
 from tests.support.generated import generated
@@ -92,3 +93,11 @@ def test_reasons_use_the_users_names_and_the_schemas_units():
     reason = model.predict(away)["reasons"].item()
     assert reason.startswith("Last seen is 150 days: +")
     assert reason.count(" point") == 3
+
+
+@pytest.mark.parametrize(
+    ("unit", "value", "words"), [("orders", 1, "1 order"), ("days", 2, "2 days"), ("ms", 1, "1 ms")]
+)
+def test_a_unit_agrees_with_its_number(unit, value, words):
+    column = Column(name="x", type="number", low=0, high=9, unit=unit)
+    assert describe(column, value, "x") == f"x is {words}"

@@ -122,6 +122,8 @@ def _missing(
     absent = [column.name for column in schema.columns if column.name not in matched]
     if absent and len(absent) == len(schema.columns):
         message = f"None of the expected columns is here ({quote_all(absent)}). Match them first."
+        if {"recency", "frequency"} <= set(absent):
+            message += " If this is a log of orders, say so with --orders."
         yield Finding("missing", "", message, blocking=True)
     elif unexplained := [name for name in absent if mapping.get(name) != ""]:
         message = f"Nothing matches {quote_all(unexplained)}. Predictions will do without."

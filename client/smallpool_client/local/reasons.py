@@ -14,6 +14,18 @@ from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 OWN_PATTERN = "a pattern particular to this business"
 _SHOWN = 3
+# Only units that are known to be plural: not "Celsius" or "ms".
+_PLURALS = {
+    "days",
+    "weeks",
+    "months",
+    "years",
+    "orders",
+    "payments",
+    "refunds",
+    "attempts",
+    "units",
+}
 
 
 class Explanation(NamedTuple):
@@ -57,7 +69,8 @@ def describe(column: Column, value: float, name: str) -> str:
         return f"{name} is {'yes' if value else 'no'}"
     if column.type == "date":
         return f"{name} is {np.datetime64(int(value // 1), 'D')}"
-    return f"{name} is {_number(value, 6)} {column.unit}".rstrip()
+    unit = column.unit[:-1] if abs(value) == 1 and column.unit in _PLURALS else column.unit
+    return f"{name} is {_number(value, 6)} {unit}".rstrip()
 
 
 def word_amount(model: LocalModel, amount: float) -> str:
