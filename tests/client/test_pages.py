@@ -191,6 +191,15 @@ def test_scoring_names_values_that_the_model_cannot_follow(business, client):
         assert words in note and words in " ".join(ask(client, records(table)).json()["notes"])
 
 
+def test_a_business_with_no_outcomes_is_told_of_a_missing_column(tmp_path):
+    business = trained_home(tmp_path, synthetic_customers(3, 40), "churned")
+    TODAY.assign(churned=None).to_csv(tmp_path / "own.csv", index=False)
+    business.use(business.source(), business.source().load())
+    business.adapt()
+    notes = Scorer(business.home).score(TODAY.drop(columns="recency")).notes
+    assert any(note.startswith("Nothing matches 'recency'") for note in notes)
+
+
 def test_forgetting_knows_a_customer_who_was_only_scored(business):
     Scorer(business.home).score(TODAY[:1].assign(customer_id="Once"))
     with pytest.raises(SmallpoolError, match="blank"):

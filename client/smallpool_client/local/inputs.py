@@ -7,7 +7,7 @@ import pandas as pd
 
 from smallpool_client.files.cells import Cells
 from smallpool_client.files.check import value_findings
-from smallpool_client.files.origin import quote
+from smallpool_client.files.origin import quote, quote_all
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import Rows
@@ -38,6 +38,10 @@ def input_notes(
     model: LocalModel, table: pd.DataFrame, rows: Rows, matched: Mapping[str, str]
 ) -> Iterator[str]:
     """`rows` came from `table`. Each of these moves predictions, with no other sign."""
+    absent = [column.name for column in model.layout.columns if column.name not in matched]
+    # A business with no outcomes yet holds no column, so `check_columns` has asked for none.
+    if absent and not model.columns_held:
+        yield f"Nothing matches {quote_all(absent)}. Predictions do without."
     for column, values in zip(model.layout.columns, rows.values.T, strict=True):
         if (own := matched.get(column.name)) is None:
             continue
