@@ -2,7 +2,7 @@
 
 
 class SmallpoolError(ValueError):
-    """Bad input or a bad state. The message names the cause and the remedy; commands exit with 2."""
+    """Bad input or a bad state. The message names the cause and remedy; commands exit with 2."""
 
 
 class Refusal(SmallpoolError):
