@@ -134,3 +134,13 @@ def test_a_few_months_give_a_weekly_season_but_no_yearly_one(kind):
     table["day"] = np.tile(pd.date_range("2024-01-01", periods=100), 4)
     encoder = fit(table, model=kind).pooled.encoder
     assert encoder.a[encoder.form == Form.WAVE].max() == 7
+
+
+def test_businesses_with_a_lone_event_do_not_flatten_the_slopes():
+    """Many events are their business's only one, and so are never shared as they are."""
+    table, _ = generated(businesses=120, rows=80, features=2, spread=0, intercept=-5.7)
+    events = table.groupby("shop")["y"].sum()
+    assert (events == 1).sum() > events.sum() / 4
+    ours = fit(table, model="linear").pooled.population.mean[0, 1:]
+    central = LogisticRegression().fit(table[["x0", "x1"]], table["y"]).coef_[0]
+    assert np.linalg.norm(ours) == pytest.approx(np.linalg.norm(central), rel=0.15)

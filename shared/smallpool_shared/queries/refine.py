@@ -7,10 +7,11 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, spread_evidence
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import pack
-from smallpool_shared.likelihoods.base import Sites
+from smallpool_shared.likelihoods.base import Likelihood, Sites
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.model.population import Population
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
@@ -72,6 +73,8 @@ class Refine(Query):
     def answer(self, work: Workspace) -> Parts:
         x, y = work.design(work.completed(self.encoder))
         prior = business_prior(self.population, work.recall(Factor))
+        if work.schema.target.labels:
+            x = with_lone_rows_imputed(work.likelihood, x, y, prior)
         saved = work.recall(SavedSites)
         sites = Sites(saved.precision, saved.shift) if saved else None
         sites, left_out = fit_sites(work.likelihood, x, y, prior, sites, _SWEEPS)
@@ -94,3 +97,22 @@ class Refine(Query):
         if "pull" in parts:
             parts["pull"], parts["room"] = spread_evidence(x, prior, sites)
         return parts
+
+
+def with_lone_rows_imputed(
+    likelihood: Likelihood, x: Floats, y: Floats, prior: Coefficients
+) -> Floats:
+    """
+    The only row of a label is shared with other rows' cells, and as it stands would flatten every
+    slope. Its features are really missing, so they take their mean given the label:
+
+        x = sum_i p(label | x_i) x_i / sum_i p(label | x_i), over the other rows
+    """
+    labels = y.astype(np.intp)
+    is_lone = np.bincount(labels)[labels] == 1
+    if is_lone.all() or not is_lone.any():
+        return x
+    others, imputed = x[~is_lone], x.copy()
+    weights = likelihood.expected(prior.scores(others))[:, labels[is_lone]] + 1e-12
+    imputed[is_lone] = (weights / weights.sum(axis=0)).T @ others
+    return imputed
