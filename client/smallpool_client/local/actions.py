@@ -69,4 +69,5 @@ def _for_numbers(model: LocalModel, forecast: Forecast) -> NDArray[np.object_]:
     if forecast.credible is not None and forecast.interval is not None:
         choice[forecast.credible[:, 1] > forecast.interval[:, 1]] = 2
     red_flag = "Check by hand: the credible and conformal intervals disagree"
-    return np.array([usual, unusual, red_flag], dtype=object).take(choice)
+    words: NDArray[np.object_] = np.array([usual, unusual, red_flag], dtype=object)[choice]
+    return words

@@ -25,7 +25,7 @@ class Distribution:
 
     def ramp(self, column: int, low: float, high: float) -> Feature:
         heights = np.clip((self.values - low) / (high - low), 0, 1)
-        return Feature(Form.RAMP, column, low, high, heights @ self.shares)
+        return Feature(Form.RAMP, column, low, high, float(heights @ self.shares))
 
     def bins_at(self, levels: Floats) -> list[int]:
         """The distinct bins that hold these quantiles."""

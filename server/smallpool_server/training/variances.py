@@ -37,7 +37,7 @@ class Variances:
         self._feature_variance = np.where(is_share, share * (1 - share), 1.0)
         self._family_variance = self._usual**2 / _summed(self._family, self._feature_variance)
         self._last_step = np.zeros(len(encoder))
-        self.values = self._family_variance
+        self.values: Floats = self._family_variance
 
     def update(self, squares: Floats, determined: Floats) -> None:
         sd = np.sqrt(_summed(self._family, self.values * self._feature_variance))

@@ -55,7 +55,8 @@ class Factor(Record):
 
     def gains(self) -> Floats:
         """g (nodes, K, r)."""
-        return 1 / (1 + np.array(self.nodes)[:, None, None] * self.strengths)
+        gains: Floats = 1 / (1 + np.array(self.nodes)[:, None, None] * self.strengths)
+        return gains
 
     def mixed_gain(self, weights: Sequence[float]) -> Floats:
         return np.tensordot(np.array(weights), self.gains(), 1)
