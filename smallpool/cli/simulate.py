@@ -83,9 +83,11 @@ def simulate(
         if new_rows is None:
             new_rows = unscored_rows(network, table)
         scored = table if new_rows is None else new_rows
-        results, gain_lines = offers.with_gains(offer, network.predict(scored), scored)
+        predictions = network.predict(scored)
+        results, gain_lines = offers.with_gains(offer, predictions, scored)
         written = write_results(network, results, out)
     lines = [*summary(network, scored), *gain_lines, *left_out]
+    lines += [f"Note: {note}" for note in predictions.attrs["notes"]]
     if new_rows is None:
         lines.append(
             "Note: The rows scored are the ones learned from, so they look better than new ones "

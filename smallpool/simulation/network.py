@@ -11,7 +11,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer, model_vali
 
 from smallpool.reference.sampled import SampledModel
 from smallpool_client.files.conform import business_names, match_columns, to_rows
-from smallpool_client.local.inputs import check_columns
+from smallpool_client.local.inputs import check_columns, input_notes
 from smallpool_client.local.model import LocalModel
 from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_shared.model.pooled import PooledModel
@@ -88,7 +88,9 @@ class TrainedNetwork(Record):
             typed = dict(zip(schema.target.labels, self.label_values, strict=True))
             results["prediction"] = np.array([typed[label] for label in results["prediction"]])
         wanted = {names.name, *(matched.get(name) for name in schema.identifiers)}
-        return beside_inputs(results, table, wanted)
+        predictions = beside_inputs(results, table, wanted)
+        predictions.attrs["notes"] = tuple(input_notes(model, table, rows, matched))
+        return predictions
 
     def _listed(self, names: list[str]) -> str:
         if len(names) == len(self.businesses):

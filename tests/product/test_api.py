@@ -132,3 +132,20 @@ def test_loading_something_else_is_a_clean_error(tmp_path):
     for name in ("table.csv", "absent"):
         with pytest.raises(SmallpoolError, match="model"):
             SmallMLModel.load(tmp_path / name)
+
+
+def test_doubtful_rows_to_score_are_named():
+    table, new = generated("binary", 4, 60, 10)
+    table["plan"], new["plan"] = np.resize(["basic", "plus"], len(table)), "basic"
+    model = fit(table, model="linear")
+    assert not model.predict(new).attrs["notes"]
+    (note,) = model.predict(new.assign(plan="gold")).attrs["notes"]
+    assert "'plan' holds 'gold' in 40 of its rows" in note
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_forecasts_go_below_zero_only_if_outcomes_do(lowest):
+    table, new = generated("regression", 4, 60, 100)
+    predictions = fit(table.assign(y=table["y"].clip(lowest)), model="linear").predict(new)
+    least = predictions[["prediction", "credible_low", "conformal_low"]].min()
+    assert (least == 0).all() if lowest == 0 else (least < 0).all()

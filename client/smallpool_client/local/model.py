@@ -89,7 +89,12 @@ class LocalModel(Record):
             credible = None if credible is None else self.likelihood.inverse_link(credible)
             return Forecast(scores, expected, credible, None, members, borderline)
         reach = self.thresholds * np.sqrt(self.dispersion * (scores.variance + self.noise))
-        decode = self.predictor.encoder.decode_target
+        # Sales cannot be negative, and the schema says so with a range that starts at 0 or above.
+        floor = 0.0 if self.layout.target.low >= 0 else -np.inf
+
+        def decode(standardised: Floats) -> Floats:
+            return np.maximum(self.predictor.encoder.decode_target(standardised), floor)
+
         return Forecast(
             scores,
             decode(expected),
