@@ -1,6 +1,7 @@
 """Invites and members."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -52,12 +53,13 @@ class Members:
     def add_invite(self, ticket_id: str, name: str, expires_at: float) -> None:
         """It takes the place of any earlier invite for that name."""
         with self._db.transaction():
-            if self._is_active(name):
+            for member in _alike(name, self.active_keys()):
                 raise SmallpoolError(
-                    f"'{name}' is already a member. Choose another name, or, to move it to a new "
+                    f"'{member}' is already a member. Choose another name, or, to move it to a new "
                     "computer, revoke it and invite it again."
                 )
-            self._db.run("DELETE FROM invites WHERE name = ?", name)
+            for invited in (name, *_alike(name, self.open_invites())):
+                self._db.run("DELETE FROM invites WHERE name = ?", invited)
             self._db.run("INSERT INTO invites VALUES (?, ?, ?, NULL)", ticket_id, name, expires_at)
 
     def invited_name(self, ticket_id: str, key_id: str) -> str:
@@ -118,5 +120,7 @@ class Members:
     def mark_asked(self, names: tuple[str, ...]) -> None:
         self._db.run_many("UPDATE members SET is_new = 0 WHERE name = ?", zip(names))
 
-    def _is_active(self, name: str) -> bool:
-        return bool(self._db.run("SELECT 1 FROM members WHERE name = ? AND state = 'active'", name))
+
+def _alike(name: str, names: Iterable[str]) -> list[str]:
+    """A name typed again in other letter case means the same business."""
+    return [other for other in names if other.casefold() == name.casefold()]
