@@ -25,9 +25,6 @@ Orders = Annotated[
     bool | None,
     Option("--orders/--no-orders", help="It is an order log. By default, as the data in use is."),
 ]
-Horizon = Annotated[
-    int | None, Option(min=1, max=3650, help="The days without an order that mean churned.")
-]
 Address = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Where the coordinator is, if it has moved.")
 ]
@@ -58,7 +55,6 @@ def join(
     address: Address = None,
     query: reading.Query = None,
     orders: reading.Orders = False,
-    horizon: reading.Horizon = 90,
     encoding: reading.Encoding = "utf-8-sig",
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -72,9 +68,9 @@ def join(
 
     invite, moved_to = Invite.from_code(code), Address.parse(address) if address else None
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
-    source = _source(None, data, query, mapping, orders, horizon, form)
-    table = source.load()
     joining = Joining(home_folder(home, "client"), invite, moved_to)
+    source = _source(None, data, query, mapping, orders, joining.schema, form)
+    table = source.load()
     chosen = given(epsilon=epsilon, trusts_members=trusts_members, min_members=min_members)
     limits = joining.limits(**chosen)
     source = _confirm_columns(source, table, joining.schema)
@@ -97,7 +93,6 @@ def use(
     mapping: reading.Map = None,
     query: reading.Query = None,
     orders: Orders = None,
-    horizon: Horizon = None,
     encoding: Encoding = None,
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -106,8 +101,9 @@ def use(
     """Learn from other data, or accept a big change to the data in use."""
     business = open_business(home)
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
-    source = _source(business.source(), data, query, mapping, orders, horizon, form)
-    table, schema = source.load(), business.schema()
+    schema = business.schema()
+    source = _source(business.source(), data, query, mapping, orders, schema, form)
+    table = source.load()
     source = _confirm_columns(source, table, schema)
     business.use(source, table)
     business.catch_up()
@@ -123,7 +119,6 @@ def check(
     mapping: reading.Map = None,
     query: reading.Query = None,
     orders: Orders = None,
-    horizon: Horizon = None,
     encoding: Encoding = None,
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -140,7 +135,7 @@ def check(
         business = open_business(home)
         layout, known = business.schema(), business.source()
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
-    source = _source(known, data, query, mapping, orders, horizon, form)
+    source = _source(known, data, query, mapping, orders, layout, form)
     result = check_table(source.load(), layout, source.mapping)
     typer.echo(render_check(result))
     if not result.ok:
@@ -158,7 +153,6 @@ def predict(
     mapping: reading.Map = None,
     query: reading.Query = None,
     orders: Orders = None,
-    horizon: Horizon = None,
     encoding: Encoding = None,
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -173,10 +167,11 @@ def predict(
 
     offer, opened = offers.offer_from(value, cost, success, outcome), open_home(home)
     scorer, known = Scorer(opened), Source.from_bytes(opened.facts.get("source"))
-    target = scorer.model()[1].layout.target
+    schema = scorer.model()[1].layout
+    target = schema.target
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     source = _source(
-        known.model_copy(update={"mapping": {}}), file, query, mapping, orders, horizon, form
+        known.model_copy(update={"mapping": {}}), file, query, mapping, orders, schema, form
     )
     for kept in (source.location, known.location, opened.database.path):
         refuse_to_overwrite(out, kept)
@@ -198,7 +193,7 @@ def _source(
     query: str | None,
     mapping: list[str] | None,
     orders: bool | None,
-    horizon: int | None,
+    schema: "Schema",
     form: dict[str, Any],
 ) -> "Source":
     """What the user typed. How their `known` source is read fills in the rest."""
@@ -207,7 +202,7 @@ def _source(
     if location is None:
         raise SmallpoolError("Name the data to check, such as customers.csv.")
     log = known.orders if known and orders is not False else None
-    options = {**form, **given(horizon=horizon or (log and log.horizon))}
+    options = {**form, "horizon": schema.horizon}
     typed = reading.source_from(
         location, query=query, mapping=mapping, orders=bool(orders or log), **options
     )

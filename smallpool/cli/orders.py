@@ -15,7 +15,9 @@ def orders(
         str, typer.Argument(metavar="ORDERS", help="One line per order: customer, date and amount.")
     ],
     out: Annotated[Path, typer.Option(help="The customer table to write.")],
-    horizon: reading.Horizon = 90,
+    horizon: Annotated[
+        int, typer.Option(min=1, max=3650, help="The days without an order that mean churned.")
+    ] = 90,
     cutoff: Annotated[
         datetime | None,
         typer.Option(

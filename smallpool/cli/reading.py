@@ -35,10 +35,6 @@ Map = Annotated[
 Orders = Annotated[
     bool, Option("--orders", help="The data is an order log: customer, date and amount.")
 ]
-Horizon = Annotated[
-    int,
-    Option(min=1, max=3650, help="In an order log, the days without an order that mean churned."),
-]
 
 
 def source_from(
@@ -47,7 +43,7 @@ def source_from(
     query: str | None = None,
     mapping: list[str] | None = None,
     orders: bool = False,
-    horizon: int = 90,
+    horizon: int,
     cutoff: datetime | None = None,
     **reading: object,
 ) -> "Source":

@@ -133,6 +133,10 @@ def test_mistakes_are_explained(network, tmp_path, monkeypatch):
         "already holds a network": lambda: Network.create(network.home, SCHEMA, "host:1"),
         "holds no network": lambda: Network(tmp_path),
         "already a member": lambda: network.invite("a"),
+        "'a' is already": lambda: network.invite("A"),
+        "changes the horizon": lambda: network.configure(
+            schema=SCHEMA.model_copy(update={"horizon": 30})
+        ),
         "printable": lambda: network.invite("a\x1b[2J"),
         "No member or invite": lambda: network.revoke("z"),
         "not running": lambda: training.request_training(network),

@@ -23,6 +23,7 @@ _HEADER = """\
 #
 # purpose      churn, default, fraud, demand or other. It words the advice.
 # identifiers  Columns that are copied to predictions and never learned from.
+# horizon      For members with an order log: the days without an order that mean churned (90).
 # [target]     The outcome. A binary target's labels are [no event, event].
 # [[columns]]  One for each input. Delete any that is only known after the outcome.
 #   type        number, category, boolean or date
@@ -60,6 +61,7 @@ def write_schema(schema: Schema, path: Path | str) -> None:
 
 def schema_text(schema: Schema) -> str:
     top = {"format": Schema.version, "purpose": schema.purpose, "identifiers": schema.identifiers}
+    top |= schema.model_dump(include={"horizon"}, exclude_defaults=True)
     sections = [_HEADER + tomli_w.dumps(top), "[target]\n" + _section(schema.target)]
     sections += ["[[columns]]\n" + _section(column) for column in schema.columns]
     return "\n".join(sections)

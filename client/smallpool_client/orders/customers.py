@@ -48,7 +48,7 @@ def _cutoff(log: OrderLog, first: int, last: int) -> int:
     if latest < first:
         raise SmallpoolError(
             f"The log runs from {to_date(first)} to {to_date(last)}, which is too short to see who "
-            f"stays away for {log.horizon} days. Export more history, or lower --horizon."
+            f"stays away for {log.horizon} days. Export more history, or use a shorter horizon."
         )
     try:
         cutoff = to_day(dt.date.fromisoformat(log.cutoff)) if log.cutoff else latest
@@ -57,7 +57,7 @@ def _cutoff(log: OrderLog, first: int, last: int) -> int:
     if cutoff > latest:
         raise SmallpoolError(
             f"The log ends on {to_date(last)}, so it cannot show who stayed away for {log.horizon} "
-            f"days after {log.cutoff}. Use a --cutoff up to {to_date(latest)}, or lower --horizon."
+            f"days after {log.cutoff}. Use a --cutoff up to {to_date(latest)}, or a lower horizon."
         )
     return cutoff
 

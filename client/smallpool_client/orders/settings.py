@@ -2,9 +2,8 @@
 
 from pydantic import Field
 
+from smallpool_shared.schema.schema import DEFAULT_HORIZON, MAX_HORIZON
 from smallpool_shared.wire.records import Record
-
-DEFAULT_HORIZON = 90
 
 
 class OrderLog(Record):
@@ -13,7 +12,7 @@ class OrderLog(Record):
     that defaults to `horizon` days before the log ends. Columns left empty are found by name.
     """
 
-    horizon: int = Field(DEFAULT_HORIZON, ge=1, le=3650)
+    horizon: int = Field(DEFAULT_HORIZON, ge=1, le=MAX_HORIZON)
     cutoff: str = Field("", pattern=r"^(\d{4}-\d\d-\d\d)?$")
     customer: str = ""
     date: str = ""

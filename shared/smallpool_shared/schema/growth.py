@@ -18,6 +18,8 @@ def _first_loss(old: Schema, new: Schema) -> str | None:
     before, after = old.target, new.target
     if (before.name, before.task, before.labels) != (after.name, after.task, after.labels):
         return "changes the target"
+    if new.horizon != old.horizon:
+        return "changes the horizon"
     if new.identifiers[: len(old.identifiers)] != old.identifiers:
         return "changes the identifiers"
     columns = {column.name: column for column in new.columns}

@@ -10,6 +10,7 @@ from smallpool_shared.wire.records import Record
 MAX_COLUMNS = 600
 MAX_CATEGORIES = 200
 MAX_CLASSES = 30
+DEFAULT_HORIZON, MAX_HORIZON = 90, 3650
 
 Task = Literal["binary", "multiclass", "regression"]
 Purpose = Literal["churn", "default", "fraud", "demand", "other"]
@@ -60,7 +61,10 @@ class Target(Record):
 
 
 class Schema(Record):
-    """`identifiers` name columns that are copied to predictions and never learned from."""
+    """
+    `identifiers` name columns that are copied to predictions and never learned from. In a member's
+    order log, `horizon` days without an order mean churned.
+    """
 
     kind: ClassVar[str] = "schema"
 
@@ -68,6 +72,7 @@ class Schema(Record):
     target: Target
     columns: tuple[Column, ...] = Field(max_length=MAX_COLUMNS)
     identifiers: tuple[str, ...] = ()
+    horizon: int = Field(DEFAULT_HORIZON, ge=1, le=MAX_HORIZON)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

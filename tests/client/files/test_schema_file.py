@@ -23,7 +23,7 @@ def test_templates_are_read_by_name(name):
     ("old", "new", "message"),
     [
         ("format = 1", "format = 2", "format is 2"),
-        ("format = 1", "format 1", "not valid TOML.*line 13"),
+        ("format = 1", "format 1", "not valid TOML.*line 14"),
         pytest.param("format = 1", "format = " + "[" * 5000, "not valid TOML", id="deep"),
         pytest.param("format = 1", "format = " + "9" * 5000, "not valid TOML", id="long"),
         ("\n[target]", "\n[goal]", r"no \[target\]"),

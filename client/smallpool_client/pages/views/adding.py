@@ -56,7 +56,8 @@ def reread(desk: Desk, fields: Fields) -> Fields:
     draft = _draft(desk, fields)
     options = {name: fields.get(name) or None for name in ("sheet", "decimal", "date_order")}
     options["encoding"] = fields.get("encoding") or DEFAULT_ENCODING
-    usual = draft.orders or desk.business.source().orders or OrderLog()
+    horizon = desk.business.schema().horizon
+    usual = draft.orders or desk.business.source().orders or OrderLog(horizon=horizon)
     options["orders"] = usual if fields.get("orders") else None
     try:
         changed = Source.model_validate(dict(draft) | options | {"mapping": desk.confirmed_names()})

@@ -1,0 +1,20 @@
+import numpy as np
+import pandas as pd
+
+from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.source import Source
+from tests.support.live import LiveNetwork
+
+
+def test_a_member_with_an_order_log_takes_the_networks_horizon(tmp_path):
+    rng = np.random.default_rng(0)
+    # Too short for the usual 90 days.
+    days = np.datetime64("2024-01-01") + rng.integers(80, size=200)
+    log = pd.DataFrame({"customer": rng.integers(90, size=200), "date": days, "amount": 20})
+    schema = read_schema("churn").model_copy(update={"horizon": 30})
+    with LiveNetwork(tmp_path, schema=schema) as live:
+        live.serve()
+        log.to_csv(live.data("shop 01"), index=False)
+        assert "in the next 30 days" in live.join("shop 01", "--orders")
+        assert "in the next 30 days" in live.client("shop 01", "check")
+        assert Source.from_bytes(live.fact("shop 01", "source")).orders.horizon == 30
