@@ -1,4 +1,4 @@
-"""CPU time to write, read and conform large synthetic tables: python benchmarks/files.py"""
+"""CPU time to write, read and conform large synthetic tables: python -m benchmarks.files"""
 
 import tempfile
 import time

@@ -1,6 +1,6 @@
 """Does an order log predict who stops buying better than recency alone?
 
-    python benchmarks/orders.py ORDERS
+    python -m benchmarks.orders ORDERS
 
 Customers are dealt at random into 15 businesses of 100, and the rest are held out. They are scored
 at the training cutoff, and again one horizon later, which is how the model is used.

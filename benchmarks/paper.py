@@ -1,14 +1,13 @@
 """
 The SmallML paper's tables, on held-out rows. Prints the Markdown that docs/papers.md holds.
 
-    python benchmarks/paper.py FOLDER [--mcmc]
+    python -m benchmarks.paper FOLDER [--mcmc]
 
 FOLDER holds telco.csv, bank.csv and ecommerce.xlsx; docs/papers.md says where they come from.
 """
 
 import argparse
 import time
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.measure import dealt, show
 from smallpool import SmallMLModel
 from smallpool.evaluation.held_out import ALONE, NETWORK, POOLED, HeldOut, Piece
 from smallpool.evaluation.metrics import measure
@@ -97,10 +97,6 @@ class Study:
         return pd.DataFrame(results).mean()
 
 
-def dealt(table: pd.DataFrame, businesses: int) -> pd.DataFrame:
-    return table.assign(business=[f"b{k % businesses}" for k in range(len(table))])
-
-
 def scored(model: SmallMLModel, table: pd.DataFrame) -> HeldOut:
     schema, pieces = model.pooled.layout, []
     businesses = split_by_business(to_rows(table, schema), table["business"])
@@ -116,16 +112,6 @@ def figures(held: HeldOut) -> dict[str, float]:
         "churner_coverage": held.covered[held.y == 1].mean(),
         "churners_called": is_right[held.y == 1].mean(),
     }
-
-
-def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    def line(cells: Sequence[object]) -> str:
-        return (
-            "| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |"
-        )
-
-    print(f"### {title}\n\n{line(header)}\n|---|{'---:|' * (len(header) - 1)}")
-    print(*map(line, rows), "", sep="\n", flush=True)
 
 
 def base_model(sources: dict[str, pd.DataFrame], with_copies: pd.DataFrame) -> None:
