@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-from smallpool_client.smallmlp.objective import encode, loss
 from smallpool_client.smallmlp.residual import fit_residual
+from smallpool_shared.likelihoods.logistic import Logistic
+from smallpool_shared.likelihoods.normal import Normal
+from smallpool_shared.likelihoods.softmax import Softmax
 
 # Each has mean about 0 and variance about 1.
 PATTERNS = {
@@ -18,6 +20,7 @@ PATTERNS = {
     "none": lambda x: np.zeros(len(x)),
 }
 FRESH_ROWS = 2000
+LIKELIHOODS = {"binary": Logistic(), "multiclass": Softmax(3), "regression": Normal()}
 
 
 def business(task, pattern, rows, columns, seed):
@@ -42,9 +45,9 @@ def business(task, pattern, rows, columns, seed):
 def gain(task, pattern, rows, columns, seed):
     """The share of the loss on fresh rows that the business's own network removes."""
     x, y, offset = business(task, pattern, rows + FRESH_ROWS, columns, seed)
-    found = fit_residual(x[:rows], y[:rows], offset[:rows], task, seed)
+    found = fit_residual(x[:rows], y[:rows], offset[:rows], LIKELIHOODS[task], seed)
     if found is None:
         return 0.0
-    target, offset = encode(y[rows:], task, offset.shape[1]), offset[rows:]
+    y, offset, loss = y[rows:], offset[rows:], LIKELIHOODS[task].loss_at
     corrected = offset + found.weight * found.network.predict(x[rows:]).mean(axis=0)
-    return 1 - loss(corrected, target, task).mean() / loss(offset, target, task).mean()
+    return 1 - loss(y, corrected).mean() / loss(y, offset).mean()

@@ -4,6 +4,7 @@ from smallpool_client.local.fits import OwnFit
 from smallpool_client.local.predictor import OwnPattern, network_inputs
 from smallpool_client.smallmlp.residual import fit_residual
 from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 
@@ -12,7 +13,8 @@ def with_own_pattern(model: PooledModel, rows: Rows, fit: OwnFit) -> OwnFit:
     """`fit` itself, unless out-of-fold rows show a real gain. Raises MissingExtra without torch."""
     x = network_inputs(model.encoder, model.encoder.encode(rows.values))
     y = model.encoder.encode_target(rows.y)
-    residual = fit_residual(x, y, fit.unseen.mean, model.layout.target.task, model.settings.seed)
+    likelihood = likelihood_for(model.layout.target)
+    residual = fit_residual(x, y, fit.unseen.mean, likelihood, model.settings.seed)
     if residual is None:
         return fit
     outputs = residual.weight * residual.network.predict(x)

@@ -11,9 +11,10 @@ from sklearn.utils.validation import validate_data
 from smallpool_client.smallmlp.conformal import Calibration, check_alpha, warn_of_infinite
 from smallpool_client.smallmlp.estimator import ClassWeight, SmallMLP, check_method
 from smallpool_client.smallmlp.network import Activation
-from smallpool_client.smallmlp.objective import Objective, encode, mean
+from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import BiasInit, WidthMode
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.likelihoods.softmax import Softmax, softmax
 from smallpool_shared.wire.records import Floats, Integers
 
 Method = Literal["per_class", "kernel", "split"]
@@ -66,9 +67,10 @@ class SmallMLPClassifier(ClassifierMixin, SmallMLP):  # type: ignore[misc]
         classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         if len(classes) < 2:
             raise SmallpoolError("y holds only one class. A classifier needs at least two.")
-        target = encode(codes, "multiclass", len(classes))
+        offset = np.zeros((len(x), len(classes)))
         weight = self._class_weights(classes, counts)[codes]
-        objective = Objective("multiclass", target, np.zeros_like(target), weight / weight.mean())
+        likelihood = Softmax(len(classes))
+        objective = Objective(likelihood, codes.astype(float), offset, weight / weight.mean())
         self._train(x, objective, strata=codes)
         self.classes_: NDArray[Any] = classes
         return self
@@ -152,5 +154,5 @@ class SmallMLPClassifier(ClassifierMixin, SmallMLP):  # type: ignore[misc]
         return 1 / np.sqrt(counts) if uneven else np.ones(len(counts))
 
     def _probabilities(self, x: Floats) -> Floats:
-        probabilities: Floats = mean(self.network_.predict(x), "multiclass").mean(axis=0)
+        probabilities: Floats = softmax(self.network_.predict(x)).mean(axis=0)
         return probabilities

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from smallpool_client.smallmlp.conformal import Chart, check_alpha
 from smallpool_client.smallmlp.folds import make_folds
 from smallpool_client.smallmlp.network import Activation, standardise
-from smallpool_client.smallmlp.objective import Objective, loss
+from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import (
     BiasInit,
     Recipe,
@@ -77,8 +77,7 @@ class SmallMLP(BaseEstimator):  # type: ignore[misc]
         self.recipe_ = _recipe(given, len(x), x.shape[1], len(np.unique(strata)))
         folds = make_folds(strata, given.n_members, given.val_frac, rng)
         inputs = standardise(x, _INPUT_LIMIT, given.n_members)
-        offset, target = objective.offset[folds.held], objective.target[folds.held]
-        weight = objective.weight[folds.held]
+        held = objective.take(folds.held)
 
         best, stale = np.inf, 0
         self.loss_curve_: list[float] = []
@@ -89,7 +88,7 @@ class SmallMLP(BaseEstimator):  # type: ignore[misc]
                 outputs = trainer.held_out()
                 if not np.isfinite(outputs).all():
                     raise SmallpoolError(f"Training diverged. Use a smaller lr than {given.lr}.")
-                now = float((weight * loss(offset + outputs, target, objective.task)).mean())
+                now = float(held.losses(outputs).mean())
                 self.loss_curve_.append(now)
                 stale = 0 if now < best * (1 - _TOLERANCE) else stale + 1
                 if now < best:

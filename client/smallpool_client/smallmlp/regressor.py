@@ -13,6 +13,7 @@ from smallpool_client.smallmlp.network import Activation, standardise
 from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import BiasInit, WidthMode
 from smallpool_client.smallmlp.spread import Spread
+from smallpool_shared.likelihoods.normal import Normal
 from smallpool_shared.wire.records import Floats
 
 Method = Literal["spread", "kernel", "split"]
@@ -65,7 +66,7 @@ class SmallMLPRegressor(RegressorMixin, SmallMLP):  # type: ignore[misc]
         units = standardise(target, limit=1)
         self.centre_, self.scale_ = float(units.centre[0]), float(units.scale[0])
         target = (target - self.centre_) / self.scale_
-        objective = Objective("regression", target, np.zeros_like(target), np.ones(len(x)))
+        objective = Objective(Normal(), target[:, 0], np.zeros_like(target), np.ones(len(x)))
         out_of_fold = self._train(x, objective, strata=np.zeros(len(x), int))
         errors = (target - out_of_fold)[:, 0]
         held = ~np.isnan(errors)

@@ -8,10 +8,11 @@ from scipy.optimize import minimize_scalar
 
 from smallpool_client.smallmlp.folds import Folds, make_folds
 from smallpool_client.smallmlp.network import Inputs, Network, standardise
-from smallpool_client.smallmlp.objective import Objective, encode, loss
+from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
 from smallpool_client.smallmlp.screening import relevance
-from smallpool_shared.schema.schema import Task
+from smallpool_shared.likelihoods.base import Likelihood
+from smallpool_shared.likelihoods.normal import Normal
 from smallpool_shared.wire.records import Floats
 
 MIN_ROWS = 40
@@ -47,7 +48,12 @@ class Residual:
 
 
 def fit_residual(
-    x: Floats, y: Floats, offset: Floats, task: Task, seed: int, caution: Caution = _DO_NO_HARM
+    x: Floats,
+    y: Floats,
+    offset: Floats,
+    likelihood: Likelihood,
+    seed: int,
+    caution: Caution = _DO_NO_HARM,
 ) -> Residual | None:
     """Learn a correction to `offset`, or return None when held-out rows show no real gain.
 
@@ -59,17 +65,16 @@ def fit_residual(
         return None
     rng = np.random.default_rng(seed)
     sample = rng.permutation(len(y))[:MAX_ROWS]
-    target = encode(y, task, offset.shape[1])
-    unit = 1.0
-    if task == "regression":
+    unit, is_number = 1.0, isinstance(likelihood, Normal)
+    if is_number:
         # Fit the errors in units of their own size, with outliers pulled in.
-        unit = float(np.quantile(np.abs(target - offset), 0.9)) / 1.645
+        unit = float(np.quantile(np.abs(y - offset[:, 0]), 0.9)) / 1.645
         if not unit:
             return None
-        target = np.clip((target - offset) / unit, -_ERROR_LIMIT, _ERROR_LIMIT)
+        y = np.clip((y - offset[:, 0]) / unit, -_ERROR_LIMIT, _ERROR_LIMIT)
         offset = np.zeros_like(offset)
-    objective = Objective(task, target[sample], offset[sample], np.ones(len(sample)))
-    strata = np.zeros(len(sample), int) if task == "regression" else y[sample].astype(int)
+    objective = Objective(likelihood, y, offset, np.ones(len(y))).take(sample)
+    strata = np.zeros(len(sample), int) if is_number else y[sample].astype(int)
     folds = make_folds(strata, _MEMBERS, 1 / _MEMBERS, rng)
 
     inputs = _choose_inputs(x[sample], objective, folds)
@@ -103,7 +108,7 @@ def _train(
     """The network at its best held-out loss, and out-of-fold outputs (n, K)."""
     from smallpool_client.smallmlp.trainer import Trainer, one_thread
 
-    offset, target = objective.offset[folds.held], objective.target[folds.held]
+    held = objective.take(folds.held)
     recipe = Recipe(
         widths=(32, 16),
         activation="relu",
@@ -122,7 +127,7 @@ def _train(
                 trainer.epoch()
             snapshots.append(trainer.snapshot())
             outputs.append(trainer.held_out())
-            losses.append(loss(offset + outputs[-1], target, objective.task).mean(axis=1))
+            losses.append(held.losses(outputs[-1]).mean(axis=1))
             best = int(np.sum(losses, axis=1).argmin())
             if check - best >= _PATIENCE:
                 break
@@ -140,8 +145,7 @@ def _shrunk_weight(correction: Floats, objective: Objective, caution: Caution) -
     """
 
     def total(weight: float) -> float:
-        scores = objective.offset + weight * correction
-        return float(loss(scores, objective.target, objective.task).sum())
+        return float(objective.losses(weight * correction).sum())
 
     best = minimize_scalar(total, bounds=(0, 1.25))
     gains = (objective.errors() * correction).sum(axis=1)

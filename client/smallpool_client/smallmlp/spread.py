@@ -7,6 +7,7 @@ import numpy as np
 
 from smallpool_client.smallmlp.network import Network
 from smallpool_client.smallmlp.residual import Caution, fit_residual
+from smallpool_shared.likelihoods.normal import Normal
 from smallpool_shared.wire.records import Floats
 
 # A wrong spread costs some width but no coverage, so weaker evidence will do.
@@ -28,7 +29,7 @@ class Spread:
         if not roots.any():
             return cls()
         features, ones = np.column_stack([x, forecast]), np.ones((len(x), 1))
-        found = fit_residual(features, roots / roots.mean(), ones, "regression", seed, _CAUTION)
+        found = fit_residual(features, roots / roots.mean(), ones, Normal(), seed, _CAUTION)
         return cls(found.network, found.weight) if found else cls()
 
     def at(self, x: Floats, forecast: Floats) -> Floats:

@@ -15,7 +15,6 @@ from smallpool_client.smallmlp.network import Activation, Inputs, Network
 from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
 from smallpool_shared.errors import MissingExtra
-from smallpool_shared.schema.schema import Task
 from smallpool_shared.wire.records import Floats
 
 try:
@@ -32,11 +31,6 @@ _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "silu": functional.silu,
     "algsig": lambda z: z * torch.rsqrt(1 + z * z),
     "softsign": functional.softsign,
-}
-_MEANS: dict[Task, Callable[[Tensor], Tensor]] = {
-    "regression": lambda scores: scores,
-    "binary": torch.sigmoid,
-    "multiclass": lambda scores: torch.softmax(scores, dim=-1),
 }
 _SPARE_MASK = 4096
 
@@ -68,19 +62,15 @@ class Trainer:
         recipe: Recipe,
         rng: np.random.Generator,
     ) -> None:
-        self._inputs, self._task, self._recipe, self._rng = inputs, objective.task, recipe, rng
+        self._inputs, self._recipe, self._rng = inputs, recipe, rng
         read = inputs.read(x)
         self._held = _tensor(np.take_along_axis(read, folds.held[..., None], axis=1))
-        self._fitted = [
-            _tensor(np.take_along_axis(read, folds.fitted[..., None], axis=1)),
-            _tensor(objective.offset[folds.fitted]),
-            _tensor(objective.target[folds.fitted]),
-            _tensor(objective.weight[folds.fitted, None]),
-        ]
+        self._fitted = _tensor(np.take_along_axis(read, folds.fitted[..., None], axis=1))
+        self._objective = objective.take(folds.fitted)
         members, self._rows = folds.fitted.shape
         self._batch = min(recipe.batch_size, self._rows)
 
-        sizes = (read.shape[-1], *recipe.widths, objective.target.shape[1])
+        sizes = (read.shape[-1], *recipe.widths, objective.offset.shape[1])
         start = _initial(members, sizes, recipe, rng)
         self._shapes = [array.shape for array in start]
         self._flat = _tensor(np.concatenate([array.ravel() for array in start]))
@@ -96,11 +86,12 @@ class Trainer:
     def epoch(self) -> None:
         """One pass over each member's rows."""
         if self._batch == self._rows:
-            self._step(*self._fitted)
+            self._step(self._fitted, self._objective)
             return
-        order = torch.from_numpy(self._rng.permutation(self._rows))
-        for rows in order.tensor_split(math.ceil(self._rows / self._batch)):
-            self._step(*(part.index_select(1, rows) for part in self._fitted))
+        order = self._rng.permutation(self._rows)
+        for rows in np.array_split(order, math.ceil(self._rows / self._batch)):
+            x = self._fitted.index_select(1, torch.from_numpy(rows))
+            self._step(x, self._objective.take((slice(None), rows)))
 
     def held_out(self) -> Floats:
         """Each member's outputs on the rows that it holds out: (members, h, K)."""
@@ -130,12 +121,12 @@ class Trainer:
                 x = x * self._masks[start : start + x.numel()].view(x.shape)
         return torch.baddbmm(layers[-1], x, layers[-2])
 
-    def _step(self, x: Tensor, offset: Tensor, target: Tensor, weight: Tensor) -> None:
+    def _step(self, x: Tensor, objective: Objective) -> None:
         recipe = self._recipe
         outputs = self._forward(x, self._layers, recipe.dropout)
-        slope = (_MEANS[self._task](outputs.detach() + offset) - target) * weight
+        slope = _tensor(objective.errors(outputs.detach().numpy()) / -x.shape[1])
         # A scalar, because handing autograd the slope itself makes torch import SymPy.
-        parts = torch.autograd.grad((outputs * slope.div_(x.shape[1])).sum(), self._layers)
+        parts = torch.autograd.grad((outputs * slope).sum(), self._layers)
         gradient = torch.cat([part.ravel() for part in parts])
         gradient.add_(self._flat, alpha=recipe.weight_decay)
 

@@ -63,6 +63,10 @@ class Likelihood(ABC):
         chosen = self.expected(scores)[np.arange(len(y)), y.astype(np.intp)]
         return -np.log(np.maximum(chosen, 1e-300))
 
+    def loss_at(self, y: Floats, f: Floats) -> Floats:
+        """-log p (n,) at known scores, which `derivatives` differentiates."""
+        return self.loss(y, Scores(f, np.zeros_like(f)))
+
 
 def matched_sites(cavity: Scores, slope: Floats, curvature: Floats) -> Sites:
     """

@@ -38,6 +38,10 @@ class Logistic(Likelihood):
     def inverse_link(self, f: Floats) -> Floats:
         return sigmoid(f)
 
+    def loss_at(self, y: Floats, f: Floats) -> Floats:
+        losses: Floats = np.logaddexp(0, (1 - 2 * y) * f[:, 0])
+        return losses
+
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
         event = sigmoid(f)
         return y[:, None] - event, event * (1 - event)

@@ -48,6 +48,9 @@ class Normal(Likelihood):
     def expected(self, scores: Scores) -> Floats:
         return scores.mean
 
+    def loss_at(self, y: Floats, f: Floats) -> Floats:
+        return (y - f[:, 0]) ** 2 / 2
+
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
         return y[:, None] - f, np.ones_like(f)
 

@@ -72,6 +72,10 @@ class Softmax(Likelihood):
         probabilities: Floats = self._at_points(scores)[0].mean(axis=2)
         return probabilities
 
+    def loss_at(self, y: Floats, f: Floats) -> Floats:
+        losses: Floats = -np.log(softmax(f)[np.arange(len(y)), y.astype(np.intp)])
+        return losses
+
     def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
         p = softmax(f)
         return self._indicators(y) - p, p * (1 - p)

@@ -108,7 +108,8 @@ class Grow(Query):
         plan, rows = work.need(Plan), folded_rows(work)
         answers = work.cached("cuts", lambda: plan.cuts.answers(work.rows().values))
         reached = leaves_of(answers, self.questions)
-        gradient, curvature = self._advance(work, rows, look_up(self.values, reached[:, :, -1]))
+        added = look_up(self.values, reached[:, :, -1])
+        scores, gradient, curvature = self._advance(work, rows, added)
 
         counted = np.broadcast_to(rows.in_training, (*gradient.shape[:-1], 1))
         weights = np.concatenate([gradient * counted, counted, curvature * counted], axis=-1)
@@ -118,10 +119,11 @@ class Grow(Query):
         leaves = _membership(self.leaves[:, :, None], reached[:, :, -2:-1], self._counts[1])
         by_row, passes = (array.reshape(-1, array.shape[-1]) for array in (weights, passes))
         splits = [nodes @ (passes * by_row[:, [k]]) for k in range(gradient.shape[-1] + 1)]
+        unseen = rows.unseen(scores)
         return {
             "splits": np.stack(splits, axis=1)[1:],
             "leaves": (leaves @ by_row)[1:],
-            "loss": _loss(rows.unseen(gradient), bool(work.schema.target.labels)),
+            "loss": np.array([rows.likelihood.loss_at(rows.y, f).sum() for f in unseen]),
             "rows": np.array(float(len(rows.y))),
         }
 
@@ -130,8 +132,8 @@ class Grow(Query):
         expect_counts(total["leaves"][:, self.values.shape[-1] :])
         expect(total["loss"].min() >= 0 and bool(total["rows"] >= 0), "losses")
 
-    def _advance(self, work: Workspace, rows: FoldedRows, added: Floats) -> tuple[Floats, Floats]:
-        """Adds the finished trees and moves the levels. Returns the derivatives (A, F, n, K)."""
+    def _advance(self, work: Workspace, rows: FoldedRows, added: Floats) -> tuple[Floats, ...]:
+        """Adds finished trees and moves the levels. Gives scores and derivatives (A, F, n, K)."""
         progress = work.need(Progress)
         scores, levels = progress.scores.copy(), progress.levels
         scores[self.lanes] += added
@@ -142,7 +144,7 @@ class Grow(Query):
             levels = levels + step
             gradient[0], curvature[0] = rows.derivatives(scores[FRESH])
         work.remember(Progress(scores=scores, levels=levels))
-        return gradient, curvature
+        return scores[self.lanes], gradient, curvature
 
 
 def folded_rows(work: Workspace) -> FoldedRows:
@@ -173,10 +175,3 @@ def _membership(groups: Integers, reached: NDArray[np.uint8], count: int) -> csc
     ids = look_up(groups[..., None], reached)[..., 0].swapaxes(2, 3).ravel()
     starts = np.arange(0, ids.size + 1, groups.shape[2])
     return csc_array((np.ones(ids.size), ids, starts), shape=(count + 1, len(starts) - 1))
-
-
-def _loss(gradient: Floats, is_label: bool) -> Floats:
-    """By lane. A label's largest gradient is 1 - p(label), and a number's is its residual."""
-    error = np.abs(gradient).max(axis=-1)
-    loss: Floats = (-np.log(np.maximum(1 - error, 1e-12)) if is_label else error**2).sum(axis=-1)
-    return loss

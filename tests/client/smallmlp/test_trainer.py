@@ -7,17 +7,18 @@ from torch.nn import functional
 
 from smallpool_client.smallmlp.folds import make_folds
 from smallpool_client.smallmlp.network import Activation, Network, standardise
-from smallpool_client.smallmlp.objective import Objective, encode
+from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
 from smallpool_client.smallmlp.trainer import Trainer, one_thread
 from smallpool_shared.errors import SmallpoolError
+from tests.support.own_pattern import LIKELIHOODS
 
 PLAIN_LOSSES = {
-    "regression": lambda s, t: functional.mse_loss(s, t, reduction="none")[:, 0] / 2,
-    "binary": lambda s, t: functional.binary_cross_entropy_with_logits(s, t, reduction="none")[
-        :, 0
-    ],
-    "multiclass": lambda s, t: functional.cross_entropy(s, t, reduction="none"),
+    "regression": lambda s, t: functional.mse_loss(s[:, 0], t, reduction="none") / 2,
+    "binary": lambda s, t: functional.binary_cross_entropy_with_logits(
+        s[:, 0], t, reduction="none"
+    ),
+    "multiclass": lambda s, t: functional.cross_entropy(s, t.long(), reduction="none"),
 }
 
 
@@ -25,8 +26,8 @@ def start(task="binary", activation="tanh"):
     rng = np.random.default_rng(0)
     outputs = 3 if task == "multiclass" else 1
     x, y = rng.normal(3, 2, (42, 4)), rng.integers(max(outputs, 2), size=42)
-    target = encode(y, task, outputs)
-    objective = Objective(task, target, rng.normal(size=target.shape), rng.uniform(0.5, 2, 42))
+    offset, weight = rng.normal(size=(42, outputs)), rng.uniform(0.5, 2, 42)
+    objective = Objective(LIKELIHOODS[task], y.astype(float), offset, weight)
     folds = make_folds(y, 3, 0.25, rng)
     recipe = Recipe((7, 5), activation, 0.01, 0.02, dropout=0, batch_size=99, averaging=0)
     return x, objective, folds, Trainer(x, standardise(x, 9, 3), objective, folds, recipe, rng)
@@ -46,7 +47,7 @@ def test_stacked_members_equal_each_trained_alone_by_torchs_adam(task):
         biases = [torch.tensor(b[member], requires_grad=True) for b in before.biases]
         adam = torch.optim.Adam(weights + biases, lr=0.01, weight_decay=0.02)
         scaled = (x - x.mean(axis=0)) / x.std(axis=0)
-        parts = (scaled, objective.offset, objective.target, objective.weight)
+        parts = (scaled, objective.offset, objective.y, objective.weight)
         inputs, offset, target, weight = (torch.tensor(part[rows]) for part in parts)
         for _ in range(15):
             hidden = torch.tanh(
@@ -58,6 +59,13 @@ def test_stacked_members_equal_each_trained_alone_by_torchs_adam(task):
             adam.step()
         for plain, stacked in zip(weights + biases, after.weights + after.biases, strict=True):
             np.testing.assert_allclose(stacked[member], plain.detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("task", PLAIN_LOSSES)
+def test_losses_equal_torchs(task):
+    objective = start(task)[1]
+    plain = PLAIN_LOSSES[task](torch.tensor(2 * objective.offset), torch.tensor(objective.y))
+    np.testing.assert_allclose(objective.losses(objective.offset), objective.weight * plain.numpy())
 
 
 @pytest.mark.parametrize("activation", get_args(Activation))
