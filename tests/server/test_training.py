@@ -144,3 +144,16 @@ def test_businesses_with_a_lone_event_do_not_flatten_the_slopes():
     ours = fit(table, model="linear").pooled.population.mean[0, 1:]
     central = LogisticRegression().fit(table[["x0", "x1"]], table["y"]).coef_[0]
     assert np.linalg.norm(ours) == pytest.approx(np.linalg.norm(central), rel=0.15)
+
+
+def test_intervals_widen_past_the_last_week_number():
+    table, new = generated("regression", 8, 100, 1, spread=0, noise=0.2)
+    walks = np.random.default_rng(0).normal(0, 0.1, (8, 100)).cumsum(axis=1)
+    table = table.assign(y=table["y"] + walks.ravel(), week_no=np.tile(range(100), 8))
+
+    def widening(name):
+        model = fit(table.rename(columns={"week_no": name}))
+        now, later = (model.predict(new.assign(**{name: week})) for week in (95, 140))
+        return np.divide(*((p["conformal_high"] - p["conformal_low"]).mean() for p in (later, now)))
+
+    assert widening("week_no") > 1.5 * widening("depth") > 1.5

@@ -6,19 +6,18 @@ import math
 import numpy as np
 
 from smallpool_shared.schema.days import to_date, to_day
-from smallpool_shared.schema.words import words_of
+from smallpool_shared.schema.words import is_clock
 from smallpool_shared.wire.records import FloatsWithBlanks
 
 _HEADROOM = 0.25
 _YEARS_AHEAD = 5
-_CLOCKS = {"week", "month", "year", "day", "period", "quarter", "time", "t"}
 
 
 def number_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
     least, most = _extremes(values, min_rows)
     span = most - least if most - least > 1e-9 * abs(most) else abs(most) or 1.0
     # A count of weeks keeps growing after the sample ends.
-    ahead = 1.0 if _CLOCKS.issuperset(words_of(name)) else _HEADROOM
+    ahead = 1.0 if is_clock(name) else _HEADROOM
     power = math.floor(math.log10(max(span / 5, 1e-100)))
     step = next((m for m in (1, 2, 5) if m * 10.0**power >= span / 5), 10) * 10.0**power
     low = round(math.floor((least - _HEADROOM * span) / step) * step, -power)

@@ -115,7 +115,7 @@ def _levels(column: Column, own: list[Feature]) -> Levels:
     if column.type == "category":
         codes = sorted(int(feature.a) for feature in equals[:_MOST_CATEGORIES])
         return {column.categories[code]: code for code in codes}
-    # A date's knots run into the future, and a number's outer ones are its rarest values.
+    # A number's outer knots are its rarest values.
     values = _knots(own)
     if column.type == "number" and len(values) >= 5:
         values = np.quantile(values[1:-1], [0, 1 / 3, 2 / 3, 1], method="nearest").tolist()
@@ -145,7 +145,9 @@ def _months() -> Levels:
 
 
 def _knots(own: list[Feature]) -> list[float]:
-    return sorted({end for ramp in _of(own, Form.RAMP) for end in (ramp.a, ramp.b)})
+    """Ramps that hardly any row climbs lie in the future."""
+    ramps = [ramp for ramp in _of(own, Form.RAMP) if ramp.centre > 0.01]
+    return sorted({end for ramp in ramps for end in (ramp.a, ramp.b)})
 
 
 def _of(own: list[Feature], form: Form) -> list[Feature]:

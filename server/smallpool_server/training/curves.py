@@ -8,6 +8,7 @@ from smallpool_server.training.run import Program
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.histograms import EDGES, Histograms
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.schema.words import is_clock
 from smallpool_shared.wire.records import Floats
 
 _RAMPS = 8
@@ -48,14 +49,20 @@ def measure_distributions(encoder: Encoder) -> Program[dict[int, Distribution]]:
 def with_curves(
     schema: Schema, encoder: Encoder, distributions: dict[int, Distribution], most_features: int
 ) -> Encoder:
-    """Dates get none: the rows to predict lie past the last bend."""
+    """
+    Dates get none: the rows to predict lie past the last bend. A number that counts time, such as a
+    week, gets as many again past it. Those keep their prior, so intervals widen into the future.
+    """
     numbers = {k: d for k, d in distributions.items() if schema.columns[k].type == "number"}
     room = min(_MOST_RAMPS, most_features - len(encoder))
-    levels = np.linspace(0.01, 0.99, min(_RAMPS, room // max(len(numbers), 1)) + 1)
+    clocks = [k for k in numbers if is_clock(schema.columns[k].name)]
+    levels = np.linspace(0.01, 0.99, min(_RAMPS, room // max(len(numbers) + len(clocks), 1)) + 1)
     ramps = []
     for column, distribution in numbers.items():
         knots = distribution.values[distribution.bins_at(levels)]
         if len(knots) < 3:
             continue
+        if column in clocks:
+            knots = np.append(knots, 2 * knots[-1] - knots[-2::-1])
         ramps += [distribution.ramp(column, low, high) for low, high in pairwise(knots)]
     return encoder.with_features([*encoder.features(), *ramps])

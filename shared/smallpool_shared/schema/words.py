@@ -10,6 +10,8 @@ TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 _PADDED_WHOLE = re.compile(r"-?\d+[.,]00")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_CLOCKS = {"week", "month", "year", "day", "period", "quarter", "time", "t"}
+_COUNTERS = {"number", "no", "nr", "num", "index"}
 
 
 @lru_cache(maxsize=8192)
@@ -30,3 +32,9 @@ def category_key(text: str) -> str:
         return text[:-3]
     folded = unicodedata.normalize("NFKC", text).casefold()
     return folded[:-1] if folded.endswith(".") and folded[-3:-1].isalpha() else folded
+
+
+def is_clock(name: str) -> bool:
+    """Whether a number of this name may count time, so that new rows lie past the old ones."""
+    words = set(words_of(name)) - _COUNTERS
+    return bool(words) and words <= _CLOCKS
