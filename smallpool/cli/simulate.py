@@ -1,5 +1,7 @@
 """`smallpool simulate`."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +56,8 @@ def simulate(
     )
     from smallpool_client.files.reader import read_table
 
+    # The last garbage collection, over torch's modules, would be a tenth of a small run.
+    atexit.register(gc.freeze)
     offer = offers.offer_from(value, cost, success, outcome)
     read = partial(
         read_table, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order
