@@ -13,6 +13,7 @@ PARTS = [
     "masked_round",
     "scale",
     "unattended",
+    "page",
     "commands",
 ]
 
