@@ -29,7 +29,7 @@ check-protos: .venv/.dev
 		for file in $$(find . -type f); do cmp $$file "$(CURDIR)/shared/$$file" || exit 1; done
 
 lock: .venv/.dev
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+	$(BIN)/pip freeze --all --exclude pip --exclude-editable | sed 's/+cpu$$//' > requirements.lock
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
