@@ -47,6 +47,11 @@ def test_the_same_unit_keeps_thresholds_exact():
     np.testing.assert_allclose(found + AVERAGE, [0, 1, 2, 7, 1, 0], atol=1e-9)
 
 
+def test_a_narrow_spread_around_the_same_mean_is_the_same_unit():
+    found = scores(bound(centre=39, scale=5), [45, 2], [50, 2], [50.01, 2])
+    np.testing.assert_allclose(found + AVERAGE, [0, 0, 1], atol=1e-9)
+
+
 def test_another_unit_goes_by_the_place_in_the_network():
     transfer = bound(centre=500, scale=120)
     np.testing.assert_allclose(scores(transfer, [620, 2], [621, 2]) + AVERAGE, [0, 1], atol=1e-9)

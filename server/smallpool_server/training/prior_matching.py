@@ -13,7 +13,7 @@ from smallpool_shared.schema.schema import Column, Purpose, Schema, Target
 from smallpool_shared.schema.words import TRUTH, category_key, squash
 
 NO_YES = ("no", "yes")
-_SAME_UNIT_RATIO = 1.5  # of standard deviations
+_SAME_UNIT_RATIO = 1.5  # of standard deviations, or of means
 _SAME_UNIT_SHIFT = 0.75  # of means, in standard deviations
 
 
@@ -85,7 +85,11 @@ def link_column(theirs: PriorColumn, schema: Schema, feature: Feature) -> Link:
         return Link(feature.column, match_categories(theirs, schema.columns[feature.column]))
 
     def distance(source: Scaling) -> float:
-        ratio = abs(np.log(feature.scale / source.sd)) / np.log(_SAME_UNIT_RATIO)
+        # Another unit scales both. Members pull in their extremes, which shrinks only the spread.
+        ratios = [feature.scale / source.sd]
+        if source.mean > source.sd / 2 and feature.centre > 0:
+            ratios.append(feature.centre / source.mean)
+        ratio = np.abs(np.log(ratios)).min() / np.log(_SAME_UNIT_RATIO)
         return float(max(ratio, abs(feature.centre - source.mean) / source.sd / _SAME_UNIT_SHIFT))
 
     nearest = min(theirs.scalings, key=distance, default=None)
