@@ -12,8 +12,9 @@ class Refusal(SmallpoolError):
 class MissingExtra(SmallpoolError):
     """An optional library is not installed."""
 
-    def __init__(self, feature: str, extra: str) -> None:
+    def __init__(self, feature: str, extra: str, cause: ImportError | None = None) -> None:
+        is_broken = cause is not None and not isinstance(cause, ModuleNotFoundError)
         super().__init__(
-            f"{feature} needs the '{extra}' extra. "
-            f"In smallpool's folder, run: pip install '.[{extra}]'"
+            f"{feature} needs the '{extra}' extra{f', which is broken ({cause})' * is_broken}. "
+            f"Install smallpool again with it, such as by: pip install '.[{extra}]'"
         )

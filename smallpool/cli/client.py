@@ -37,7 +37,7 @@ def run(
     ] = None,
     no_page: Annotated[bool, typer.Option("--no-page", help="Serve no page.")] = False,
 ) -> None:
-    """Stay connected: take part in training, receive models and serve your page."""
+    """Stay connected. Take part in training, receive models and serve your page."""
     from functools import partial
 
     from smallpool_client.daemon.daemon import Companion, Daemon
@@ -66,7 +66,7 @@ def page_command(home: Home = None) -> None:
 
 @app.command()
 def status(home: Home = None, as_json: AsJson = False) -> None:
-    """Show the connection, the data, the model and what has left this computer."""
+    """Show the connection, data, model and what has been sent."""
     from smallpool_client.business.status import business_status
 
     state = business_status(open_business(home))
@@ -78,7 +78,7 @@ def status(home: Home = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def ledger(home: Home = None, as_json: AsJson = False) -> None:
-    """List every query that was answered or refused, and who was in each sum."""
+    """List every query, answered or refused, and who was in it."""
     entries = open_home(home).ledger.entries()
     if as_json:
         say_json(entries)
@@ -91,7 +91,7 @@ def forget(
     identifiers: Annotated[list[str], typer.Argument(metavar="ID...", help="Customer IDs.")],
     home: Home = None,
 ) -> None:
-    """Erase customers from everything that smallpool stores here, and keep them out."""
+    """Erase customers from all that is stored, and keep them out."""
     unknown = open_business(home).forget(identifiers)
     say(
         [

@@ -98,7 +98,7 @@ def use(
     decimal: reading.Decimal = None,
     date_order: reading.DateOrder = None,
 ) -> None:
-    """Learn from other data, or accept a big change to the data in use."""
+    """Learn from other data, or accept a big change to yours."""
     business = open_business(home)
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     schema = business.schema()

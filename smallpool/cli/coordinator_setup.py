@@ -70,7 +70,7 @@ def init(
     window_days: WindowDays = None,
     window_column: WindowColumn = None,
 ) -> None:
-    """Start a network: make its certificate authority and store its schema and settings."""
+    """Start a network. Make its certificate authority, and store its schema and settings."""
     options = _settings_among(locals())
     from smallpool.priors.loading import load_prior
     from smallpool_client.files.schema_file import read_schema

@@ -9,7 +9,7 @@ import typer
 def demo(
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("smallpool-demo"),
 ) -> None:
-    """Run a whole network on synthetic customers, and show what joining gains."""
+    """Show what joining gains, on a synthetic network."""
     from smallpool.demo import run_demo
     from smallpool.progress import progress_bar
 

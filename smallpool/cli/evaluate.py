@@ -45,7 +45,7 @@ def evaluate(
     decimal: reading.Decimal = None,
     date_order: reading.DateOrder = None,
 ) -> None:
-    """Is joining worth it? Test the network on held-out rows, against going alone."""
+    """Is joining worth it? Test it against going alone."""
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
     from smallpool.simulation.results import REPORT, prepare_folder, reading_notes

@@ -21,7 +21,7 @@ def fairness(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare logged predictions and their outcomes between groups of customers."""
+    """Compare predictions and outcomes between customer groups."""
     from smallpool_client.files.source import Source
     from smallpool_client.monitoring.fairness import fairness_report
     from smallpool_client.monitoring.fairness_text import render_fairness
@@ -48,7 +48,7 @@ def alerts(
     no_webhook: Annotated[bool, Option("--no-webhook", help="Stop posting alerts.")] = False,
     test: Annotated[bool, Option("--test", help="Post a trial message now.")] = False,
 ) -> None:
-    """Show how predictions have turned out, and choose where alerts go."""
+    """Show how predictions turned out, and choose where alerts go."""
     from smallpool_client.monitoring import notify
     from smallpool_client.monitoring.logbook import Logbook
     from smallpool_client.monitoring.status import monitoring_status

@@ -36,7 +36,7 @@ def orders(
     decimal: reading.Decimal = None,
     date_order: reading.DateOrder = None,
 ) -> None:
-    """Turn an order log into a customer table to learn from and to score."""
+    """Turn an order log into a customer table."""
     from smallpool_client.files.atomic import refuse_to_overwrite
     from smallpool_client.files.origin import origin_of
     from smallpool_client.files.writer import write_table

@@ -9,7 +9,7 @@ from smallpool.cli import reading
 from smallpool.cli import training_options as options
 
 app = typer.Typer(
-    help="Write the network's agreement: its columns and the outcome to predict.",
+    help="Write the network's agreement on columns and outcome.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

@@ -42,7 +42,7 @@ def simulate(
     decimal: reading.Decimal = None,
     date_order: reading.DateOrder = None,
 ) -> None:
-    """Train a whole network on this machine, and predict for its businesses."""
+    """Train a whole network on this machine, and predict."""
     from functools import partial
 
     from smallpool.api import SmallMLModel

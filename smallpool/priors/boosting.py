@@ -20,8 +20,8 @@ from smallpool_shared.wire.records import Floats
 
 try:
     from catboost import CatBoost, CatBoostError, Pool
-except ImportError:
-    raise MissingExtra("Building a prior", "prior") from None
+except ImportError as error:
+    raise MissingExtra("Building a prior", "prior", error) from None
 
 Model = Any  # a fitted CatBoost, which has no type stubs
 Which = NDArray[np.bool_] | NDArray[np.intp]

@@ -28,8 +28,8 @@ try:
         import nutpie
         import pymc as pm
         from pytensor import sparse
-except ImportError:
-    raise MissingExtra("Inference by MCMC", "mcmc") from None
+except ImportError as error:
+    raise MissingExtra("Inference by MCMC", "mcmc", error) from None
 
 MOST_COEFFICIENTS = 20_000  # every draw of each is kept: 1.3 GB at the paper's settings
 _RETRY_ACCEPTANCE = 0.95

@@ -206,4 +206,6 @@ def test_every_command_option_and_argument_has_help():
     for name, found in every_command():
         assert found.help, name
         assert [p.name for p in found.params if not p.help] == [], name
-        assert "\\[" not in command(*name.split()[1:], "--help"), name
+        text = command(*name.split()[1:], "--help")
+        assert "\\[" not in text, name
+        assert "...\n" not in text.partition("Commands:")[2], name

@@ -61,7 +61,7 @@ def adapt(model: PooledModel, rows: Rows, own: Factor | None) -> Adapted:
         try:
             fit = with_own_pattern(model, to_fit, fit)
         except MissingExtra as missing:
-            notes.append(f"Skipped: {missing}")
+            notes.append(f"SmallMLP was skipped. {missing}")
     return assess(model, rows, Fits(to_fit, together, alone, fit), tuple(notes))
 
 
