@@ -21,7 +21,15 @@ from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.wire.records import FloatsWithBlanks
 
 Kind = Literal[
-    "unreadable", "missing", "unit", "range", "unseen", "duplicate", "identifier", "leak"
+    "unreadable",
+    "missing",
+    "unit",
+    "range",
+    "unseen",
+    "duplicate",
+    "identifier",
+    "leak",
+    "constant",
 ]
 
 _SHORTENED = re.compile(r"\d[.,]\d+E\+\d+")
@@ -83,6 +91,7 @@ def check_table(
             if isinstance(part, Target):
                 y = values = read_target(cells, schema)
                 reports.append(ColumnReport(part.name, own, "target", summarise_target(part, y)))
+                findings += _constant_findings(str(own), part, y)
             else:
                 values = read_column(cells, part)
                 reports.append(
@@ -128,6 +137,18 @@ def _missing(
     elif unexplained := [name for name in absent if mapping.get(name) != ""]:
         message = f"Nothing matches {quote_all(unexplained)}. Predictions will do without."
         yield Finding("missing", unexplained[0], message)
+
+
+def _constant_findings(own: str, target: Target, y: FloatsWithBlanks) -> Iterator[Finding]:
+    known = y[~np.isnan(y)]
+    if len(known) > 1 and not np.ptp(known):
+        value = quote(target.labels[int(known[0])]) if target.labels else amount(target, known[0])
+        yield Finding(
+            "constant",
+            own,
+            f"{quote(own)} is {value} in all {len(known):,} rows with an outcome, so they cannot "
+            "show what makes a difference. Check that the export is complete.",
+        )
 
 
 def _unseen_findings(cells: Cells, column: Column, values: FloatsWithBlanks) -> Iterator[Finding]:

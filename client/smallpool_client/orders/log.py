@@ -28,7 +28,8 @@ _SPELLINGS = {
     "amount": "amount order_amount total_amount order_total line_total total order_value "
     "net_sales sales revenue value spend",
 }
-_LONGEST_SILENCE = 365
+_YEAR, _HOLIDAY = 365, 14
+_DAYS_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def read_orders(table: pd.DataFrame, log: OrderLog) -> Orders:
     named = np.array([text.casefold() not in BLANKS for text in who.texts], bool)[who.codes]
     if not named.any():
         raise SmallpoolError(f"{table_name(table)} has no order with a customer.")
-    _check_dates(when, day, named)
+    _check_dates(when, day, named, log.horizon)
     notes = []
     if anonymous := int((~named).sum()):
         notes.append(f"Lines left out because they have no customer: {anonymous:,}.")
@@ -84,18 +85,26 @@ def _column(table: pd.DataFrame, role: str, chosen: str) -> str:
     )
 
 
-def _check_dates(when: Cells, day: NDArray[np.float64], named: NDArray[np.bool_]) -> None:
+def _check_dates(
+    when: Cells, day: NDArray[np.float64], named: NDArray[np.bool_], horizon: int
+) -> None:
     if (undated := np.isnan(day) & named).any():
         cause = "the date is blank. Fill it in or remove the line."
         raise cell_error(when.table, int(undated.argmax()), when.name, cause)
-    # The log's last day stands for today, so a mistyped year would make everyone a lost customer.
+    # The log's last day stands for today, so a mistyped date could make everyone a lost customer.
     days, lines = np.unique(day[named], return_counts=True)
-    later = lines.sum() - np.cumsum(lines)[:-1]
-    stray = (np.diff(days) > _LONGEST_SILENCE) & (later <= max(lines.sum() / 100, 1))
+    gaps, earlier, hundredth = np.diff(days), np.cumsum(lines)[:-1], lines.sum() / 100
+    later, few = lines.sum() - earlier, np.clip(hundredth, 3, 10)
+    # Sparse and seasonal logs have had long gaps before. One after a stray early date is no proof.
+    longest = np.maximum.accumulate(np.append(0, gaps * (earlier > few)))[:-1]
+    stray = (gaps > np.maximum(3 * longest, max(horizon / 3, _HOLIDAY))) & (later <= few)
+    stray[:_DAYS_TO_JUDGE] = False
+    stray |= (gaps > _YEAR) & (later <= max(hundredth, 1))
     if stray.any():
         before, after = days[stray.argmax()], days[stray.argmax() + 1]
         cause = (
-            f"{to_date(after)} is over a year after the order before it ({to_date(before)}). "
-            "Correct the date or remove the line."
+            f"{to_date(after)} is {after - before:,.0f} days after the order before it "
+            f"({to_date(before)}), so customers would seem to have left. Correct the date, or "
+            "remove the lines from that day on."
         )
         raise cell_error(when.table, int((day == after).argmax()), when.name, cause)

@@ -36,6 +36,7 @@ def table():
         ("joined", lambda t: t.joined.where(t.churned == 1), "leak", False),
         ("plan", lambda t: np.where(t.churned, "Café", "gold plus"), "leak", False),
         ("plan", lambda t: t.plan.mask(t.index < 2, "silver"), "unseen", False),
+        ("churned", lambda t: 1, "constant", False),
         ("customer_id", lambda t: t.customer_id % 58, "duplicate", False),
         ("customer_id", lambda t: [f"1.{i:02}E+15" for i in t.index], "identifier", False),
     ],

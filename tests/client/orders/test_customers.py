@@ -87,9 +87,34 @@ def test_businesses_may_use_the_same_customer_numbers():
         (ORDERS, OrderLog(cutoff="2020-01-01"), "Nobody had bought"),
         (ORDERS.rename(columns={"Total": "Betrag"}), LOG, "--map amount=NAME"),
         (ORDERS.replace("2024-03-10", ""), LOG, "index 7.*date is blank"),
-        (ORDERS.replace("2024-03-10", "2042-03-10"), LOG, "index 7.*over a year after"),
+        (ORDERS.replace("2024-03-10", "2042-03-10"), LOG, "index 7.*6,522 days after"),
     ],
 )
 def test_a_log_that_cannot_give_honest_labels_is_refused(orders, log, message):
     with pytest.raises(SmallpoolError, match=message):
         customer_table(orders, log)
+
+
+def log_on(days):
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(list(days), "D")
+    return pd.DataFrame({"customer": np.arange(len(dates)) % 7, "date": dates, "amount": 5})
+
+
+@pytest.mark.parametrize("strays", [[240], [240, 240, 500], [240, -9000]])
+def test_a_few_lines_long_after_the_rest_are_refused(strays):
+    with pytest.raises(SmallpoolError, match=r"index 200.*is 41 days after"):
+        customer_table(log_on([*range(200), *strays]), OrderLog())
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        [*range(0, 1000, 25), 1040],
+        [*range(90), *range(365, 455), 730],
+        [*range(200), *range(300, 320)],
+        [*range(200), 220],
+    ],
+    ids=["sparse", "seasonal", "reopened", "short against the horizon"],
+)
+def test_a_real_gap_is_accepted(days):
+    assert customer_table(log_on(days), OrderLog())["recency"][-7:].min() == 0
