@@ -205,6 +205,8 @@ def test_forgetting_knows_a_customer_who_was_only_scored(business):
     with pytest.raises(SmallpoolError, match="blank"):
         business.forget(["Once", " "])
     assert business.forget(["once", "Once"]) == ["once"]
+    Scorer(business.home).score(TODAY[:1].assign(customer_id="ann@shop.example"))
+    assert business.forget(["Bo@shop.example", "Ann@Shop.example"]) == ["Bo@shop.example"]
 
 
 def test_forgetting_erases_added_files_and_keeps_the_customer_off_the_list(business, client):

@@ -18,7 +18,7 @@ from smallpool_client.answering.budget import BudgetStatus
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.data import Data, check_whole, data_from, load_settled, names_in
-from smallpool_client.files.keys import keys_for
+from smallpool_client.files.keys import fold_email, keys_for
 from smallpool_client.files.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.home import Home
@@ -175,7 +175,9 @@ class Business:
 
         if not all(name.strip() for name in identifiers):
             raise SmallpoolError("One of the IDs is blank, so no customer was forgotten.")
-        keys, database = keys_for(identifiers), self.home.database
+        # A table made from orders holds e-mail addresses in lower case.
+        folded = [fold_email(name.strip()) for name in identifiers]
+        keys, database = keys_for([*identifiers, *folded]), self.home.database
         with self._lock:
             data = self.data()
             if data is None or not key_column(data.layout, {name: name for name in data.columns}):
@@ -199,6 +201,7 @@ class Business:
             with Logbook(self.home.folder) as book:
                 held |= book.forget(keys)
         self.adapt()
+        held = held[: len(folded)] | held[len(folded) :]
         return [name for name, found in zip(identifiers, held, strict=True) if not found]
 
     def forgotten(self) -> Words:

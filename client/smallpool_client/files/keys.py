@@ -1,5 +1,6 @@
 """64-bit keys that follow a customer from one version of a file to the next."""
 
+import re
 from collections.abc import Sequence
 from hashlib import blake2b
 
@@ -10,6 +11,12 @@ from smallpool_shared.sums.folds import GOLDEN, mix
 from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 _BLOCK_ROWS = 4096
+_EMAIL = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")
+
+
+def fold_email(identifier: str) -> str:
+    """People type their address in any letter case. In other identifiers, case may count."""
+    return identifier.lower() if _EMAIL.fullmatch(identifier) else identifier
 
 
 def keys_for(identifiers: Sequence[str]) -> Words:

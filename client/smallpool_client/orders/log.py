@@ -1,5 +1,6 @@
 """An order log as arrays."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from smallpool_client.files.cells import Cells
 from smallpool_client.files.conform import business_names
 from smallpool_client.files.dates import read_dates
+from smallpool_client.files.keys import fold_email
 from smallpool_client.files.matching import find_column, match_names, table_name
 from smallpool_client.files.numbers import read_numbers
 from smallpool_client.files.origin import cell_error, quote_all
@@ -57,9 +59,17 @@ def read_orders(table: pd.DataFrame, log: OrderLog) -> Orders:
         notes.append(f"Lines left out because they have no customer: {anonymous:,}.")
     if unpriced := int(np.isnan(amount[named]).sum()):
         notes.append(f"Lines with no amount, counted as purchases of 0: {unpriced:,}.")
+    texts = list(map(fold_email, who.texts))
     # Shorter first puts 9 before 10, and makes the result independent of the log's order.
-    ids = np.array(sorted(set(who.texts), key=lambda text: (len(text), text)), dtype=object)
-    code = pd.Index(ids).get_indexer(pd.Index(who.texts, dtype=object))[who.codes]
+    ids = np.array(sorted(set(texts), key=lambda text: (len(text), text)), dtype=object)
+    code = pd.Index(ids).get_indexer(pd.Index(texts, dtype=object))[who.codes]
+    spellings = Counter(text.casefold() for text in ids if text.casefold() not in BLANKS)
+    if alike := [text for text in ids if spellings[text.casefold()] > 1]:
+        pair = [text for text in alike if text.casefold() == alike[0].casefold()][:2]
+        notes.append(
+            f"IDs that differ only in letter case, counted as separate customers: {len(alike):,}, "
+            f"such as {quote_all(pair)}."
+        )
     columns = {}
     if log.business:
         names = business_names(table, log.business)

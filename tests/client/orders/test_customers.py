@@ -118,3 +118,11 @@ def test_a_few_lines_long_after_the_rest_are_refused(strays):
 )
 def test_a_real_gap_is_accepted(days):
     assert customer_table(log_on(days), OrderLog())["recency"][-7:].min() == 0
+
+
+def test_letter_case_joins_addresses_and_is_noted_for_other_ids():
+    names = ["Ann@Shop.example", "ann@shop.example", "aB", "Ab", "c"]
+    table = customer_table(log_on(range(5)).assign(customer=names), OrderLog(horizon=1))
+    today = table[table["churned"].isna()].set_index("customer_id")["frequency"]
+    assert today.to_dict() == {"ann@shop.example": 2, "aB": 1, "Ab": 1, "c": 1}
+    assert "separate customers: 2, such as 'Ab'" in " ".join(origin_of(table).notes)
