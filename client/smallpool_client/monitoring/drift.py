@@ -7,7 +7,7 @@ chance by Hoeffding's bound P(gap > g) <= 2 exp(-2 g^2 / (1/n + 1/m)), shared am
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -31,16 +31,23 @@ class ColumnDrift(Record):
 
 
 def drift(
-    schema: Schema, training: FloatsWithBlanks, scored: FloatsWithBlanks
+    schema: Schema,
+    training: FloatsWithBlanks,
+    scored: FloatsWithBlanks,
+    ageing: Collection[str] = (),
 ) -> list[ColumnDrift]:
-    """Largest gap first. Empty if either side (rows, columns) has too few rows to say."""
+    """
+    Largest gap first. Empty if either side (rows, columns) has too few rows to say. Dates and the
+    `ageing` columns move with time alone, so only their blanks are compared.
+    """
     if min(len(training), len(scored)) < FEWEST_ROWS:
         return []
     tests = sum(len(column.categories) + 2 for column in schema.columns)
     found = []
     for column, before, now in zip(schema.columns, training.T, scored.T, strict=True):
         options = []
-        for what, among, then, today in _questions(column, before, now):
+        ages = column.type == "date" or column.name in ageing
+        for what, among, then, today in _questions(column, before, now, ages):
             gap = abs(today.mean() - then.mean())
             chance = math.log(2 * tests / _FALSE_ALARMS) * (1 / len(then) + 1 / len(today)) / 2
             words = (
@@ -54,13 +61,12 @@ def drift(
 
 
 def _questions(
-    column: Column, before: FloatsWithBlanks, now: FloatsWithBlanks
+    column: Column, before: FloatsWithBlanks, now: FloatsWithBlanks, ages: bool
 ) -> Iterator[tuple[str, str, Mask, Mask]]:
     yield "blank", "", np.isnan(before), np.isnan(now)
     among = " that have a value" if np.isnan(now).any() else ""
     before, now = before[~np.isnan(before)], now[~np.isnan(now)]
-    # Later rows have later dates: that is no news.
-    if column.type == "date" or not len(before) or not len(now):
+    if ages or not len(before) or not len(now):
         return
     if column.type == "number":
         cuts = np.union1d(before, now)

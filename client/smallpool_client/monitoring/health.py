@@ -6,14 +6,17 @@ from smallpool_client.monitoring.alerts import FEWEST_OUTCOMES, Alert, drift_ale
 from smallpool_client.monitoring.drift import ColumnDrift, drift
 from smallpool_client.monitoring.logbook import InUse, Logbook
 from smallpool_client.monitoring.measures import Estimate, ranking, root_mean_square, share
-from smallpool_client.monitoring.tables import Index, Known, Outcomes
+from smallpool_client.monitoring.tables import NONE, Index, Known, Outcomes
 from smallpool_shared.schema.schema import Target
+from smallpool_shared.schema.words import squash
 from smallpool_shared.wire.records import Record
 
 DAY = 86400
 _RECENT_DAYS, _AT_LEAST, _AT_MOST = 90, 100, 5000
 _DRIFT_DAYS, _DRIFT_ROWS = 30, 2000
 _VERSIONS_SHOWN = 10
+# All that is made from an order log, but for the average order, depends on how long the log is.
+_AGEING = {"tenure", "recency", "frequency", "monetary", "recentorders", "trend", "refunds"}
 
 
 class Figures(Record):
@@ -123,4 +126,18 @@ def _drift(book: Logbook, index: Index, in_use: InUse) -> list[ColumnDrift]:
         return []
     index = index.take(index.of_latest_call() & (index.at > index.at.max() - _DRIFT_DAYS * DAY))
     scored = book.predictions.fetch(index.take(slice(-_DRIFT_ROWS, None)))
-    return drift(in_use.layout, in_use.training.values, scored.values)
+    return drift(in_use.layout, in_use.training.values, scored.values, _ageing(index, in_use))
+
+
+def _ageing(index: Index, in_use: InUse) -> list[str]:
+    """An order log's customers are scored a horizon later than they are learned from."""
+    training = in_use.training
+    names = [
+        column.name
+        for column, values in zip(in_use.layout.columns, training.values.T, strict=True)
+        if _AGEING.intersection(map(squash, (column.name, *column.aliases)))
+        and not np.isnan(values).all()
+    ]
+    # A table that `smallpool orders` wrote has every such column, and the same customers twice.
+    is_table = len(names) == len(_AGEING) and np.isin(training.keys, index.keys).mean() > 0.5
+    return names if is_table or (index.as_of != NONE).any() else []

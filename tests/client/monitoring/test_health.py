@@ -3,18 +3,25 @@
 import logging
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from smallpool_client.answering.member import Member
+from smallpool_client.files.conform import to_rows
+from smallpool_client.files.schema_file import read_schema
 from smallpool_client.monitoring import notify
 from smallpool_client.monitoring.drift import drift
 from smallpool_client.monitoring.health import Health, health
 from smallpool_client.monitoring.measures import area
+from smallpool_client.monitoring.monitor import Monitor
+from smallpool_client.orders.customers import customer_table
+from smallpool_client.orders.settings import OrderLog
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.inference.shares import covers_too_few
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column
-from tests.support.members import TARGETS, rows_for, schema_for
+from tests.support.members import TARGETS, recorded, rows_for, schema_for
 from tests.support.monitored import Business
 from tests.support.webhook import webhook
 
@@ -96,6 +103,24 @@ def test_drift_names_the_column_in_plain_words():
         "'x2' is blank in 50% of the rows being scored, against 0% of the rows learned from."
     )
     assert "does not list in 100%" in words["plan"]
+
+
+@pytest.mark.parametrize("as_of", [20_000, None], ids=["log", "table made from it"])
+def test_a_steady_order_log_drifts_only_when_its_amounts_change(tmp_path, as_of):
+    rng, schema = np.random.default_rng(0), read_schema("churn")
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(240, size=2000), "D")
+    log = pd.DataFrame({"customer": rng.integers(300, size=2000), "date": dates})
+    amounts = rng.uniform(10, 50, 2000)
+    usual, tripled = (
+        to_rows(customer_table(log.assign(amount=k * amounts), OrderLog()), schema) for k in (1, 3)
+    )
+    members = {name: Member(schema, usual) for name in "abc"}
+    model = members["a"].adapt(recorded(members, model="linear")[0])
+    with Monitor(tmp_path) as monitor:
+        monitor.see_model(1, model, usual)
+        for rows, expected in ((usual, []), (tripled, ["average_order"])):
+            monitor.record(1, model, rows.take(np.isnan(rows.y)), as_of=as_of)
+            assert [item.column for item in health(monitor).drift if item.has_drifted] == expected
 
 
 def test_small_samples_of_many_columns_show_no_drift():
