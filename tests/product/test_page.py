@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 
 from smallpool.synthetic import synthetic_customers
 from smallpool_client.files.draft import draft_schema
+from smallpool_client.local.actions import STILL_LIKELY
+from smallpool_client.pages.views.words import advice
 from smallpool_shared.errors import SmallpoolError
 from tests.support.browser import browser, check_layout, in_thread, page  # noqa: F401
 from tests.support.live import LiveNetwork, until
@@ -61,6 +63,9 @@ def test_from_no_model_to_a_ranked_list(live, page):  # noqa: F811
     page.get_by_role("button", name="Confirm and rank").press("Enter")
     expect(heading).to_have_text("140 customers, ranked")
     check_layout(page, "page-customers")
+    assert advice(STILL_LIKELY)["verdict"] == "Lower priority"
+    page.locator(".ranked .badge").first.evaluate("(badge) => badge.append(' and more'.repeat(20))")
+    check_layout(page, "page-long-badge")
 
     TODAY.to_csv(clean := live.folder / "clean.csv", index=False)
     live.client(SHOP, "predict", clean, "--out", live.folder / "out.csv")

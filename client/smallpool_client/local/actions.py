@@ -8,7 +8,7 @@ from smallpool_shared.schema.schema import Schema
 
 RED_FLAG = "Check by hand: the probability and the conformal set disagree"
 # Where the event is the usual outcome, a set without it does not mean that it is unlikely.
-STILL_LIKELY = "Less likely than for most, but still more likely than not: see to the others first"
+STILL_LIKELY = "Lower priority: less likely than for most, but still more likely than not"
 _BORDERLINE = "Borderline: "
 _WORDS = {  # the set holds: the other label alone, the event alone, both
     "churn": (
