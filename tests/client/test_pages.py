@@ -235,7 +235,13 @@ def test_an_order_log_is_ranked_and_later_outcomes_reach_the_health_page(tmp_pat
     table["shop"] = table["customer_id"].astype(int) % 3
     business = trained_home(tmp_path, table.dropna(subset="churned"), "churned")
     with visiting(business) as client:
-        page = client.post("/reading", data=form_of(upload(client, log)) | {"orders": "on"})
+        odd = log.rename(columns={"date": "Sold On", "amount": "Takings"})
+        form = form_of(upload(client, odd)) | {"orders": "on"}
+        page = client.post("/reading", data=form)
+        assert "which column holds each order's date" in text_of(page) and "--map" not in page.text
+        assert 'value="customer" selected' in page.text and 'value="Sold On"' in page.text
+        page = client.post("/reading", data=form | {"date": "Sold On", "amount": "Takings"})
+        assert "date from 'Sold On', amount from 'Takings'" in text_of(page)
         said = text_of(client.post("/columns", data=form_of(page)))
         assert f"{log['customer'].nunique()} customers, ranked" in said
 

@@ -13,9 +13,9 @@ from smallpool_client.files.dates import read_dates
 from smallpool_client.files.keys import fold_email
 from smallpool_client.files.matching import find_column, match_names, table_name
 from smallpool_client.files.numbers import read_numbers
-from smallpool_client.files.origin import cell_error, quote_all
+from smallpool_client.files.origin import cell_error, quote, quote_all
 from smallpool_client.files.text import BLANKS
-from smallpool_client.orders.settings import OrderLog
+from smallpool_client.orders.settings import ROLES, OrderLog
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.days import to_date
 
@@ -46,15 +46,19 @@ class Orders:
 
 
 def read_orders(table: pd.DataFrame, log: OrderLog) -> Orders:
-    who = Cells(table, _column(table, "customer", log.customer))
-    when = Cells(table, _column(table, "date", log.date))
-    amount = read_numbers(Cells(table, _column(table, "amount", log.amount)))
-    day = read_dates(when)
+    columns_taken = [role_column(table, log, role) for role in ROLES]
+    taken = ", ".join(
+        f"{role} from {quote(own)}" for role, own in zip(ROLES, columns_taken, strict=True)
+    )
+    if len(set(columns_taken)) < len(ROLES):
+        raise SmallpoolError(f"One column cannot give two things: {taken}. Choose another.")
+    who, when, paid = (Cells(table, own) for own in columns_taken)
+    amount, day = read_numbers(paid), read_dates(when)
     named = np.array([text.casefold() not in BLANKS for text in who.texts], bool)[who.codes]
     if not named.any():
         raise SmallpoolError(f"{table_name(table)} has no order with a customer.")
     _check_dates(when, day, named, log.horizon)
-    notes = []
+    notes = [f"Read as an order log: {taken}."]
     if anonymous := int((~named).sum()):
         notes.append(f"Lines left out because they have no customer: {anonymous:,}.")
     if unpriced := int(np.isnan(amount[named]).sum()):
@@ -83,8 +87,8 @@ def read_orders(table: pd.DataFrame, log: OrderLog) -> Orders:
     return Orders(pd.DataFrame(columns), customer, days, amounts, tuple(notes))
 
 
-def _column(table: pd.DataFrame, role: str, chosen: str) -> str:
-    if chosen:
+def role_column(table: pd.DataFrame, log: OrderLog, role: str) -> str:
+    if chosen := getattr(log, role):
         return find_column(table, chosen, role)
     first, *others = _SPELLINGS[role].split()
     if found := match_names(table, {first: tuple(others)}, {}):

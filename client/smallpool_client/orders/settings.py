@@ -5,6 +5,8 @@ from pydantic import Field
 from smallpool_shared.schema.schema import DEFAULT_HORIZON, MAX_HORIZON
 from smallpool_shared.wire.records import Record
 
+ROLES = ("customer", "date", "amount")
+
 
 class OrderLog(Record):
     """

@@ -44,7 +44,9 @@ def test_a_worked_example():
     ]
     assert table["recency"][3:].tolist() == [1, 76, 0, 11]
     assert table["churned"][3:].isna().all()
-    assert "no customer: 1" in origin_of(table).notes[0]
+    taken, left_out, *_ = origin_of(table).notes
+    assert taken.endswith("customer from 'Customer', date from 'Order Date', amount from 'Total'.")
+    assert "no customer: 1" in left_out
 
 
 def test_features_equal_a_plain_count():
@@ -86,6 +88,7 @@ def test_businesses_may_use_the_same_customer_numbers():
         (ORDERS, OrderLog(horizon=60, cutoff="2024-03-31"), "--cutoff up to 2024-03-02"),
         (ORDERS, OrderLog(cutoff="2020-01-01"), "Nobody had bought"),
         (ORDERS.rename(columns={"Total": "Betrag"}), LOG, "--map amount=NAME"),
+        (ORDERS, OrderLog(customer="Total"), "One column cannot give two"),
         (ORDERS.replace("2024-03-10", ""), LOG, "index 7.*date is blank"),
         (ORDERS.replace("2024-03-10", "2042-03-10"), LOG, "index 7.*6,522 days after"),
     ],

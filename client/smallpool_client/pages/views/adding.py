@@ -1,6 +1,7 @@
 """From an added file to a confirmed list. Nothing here touches the data that is learned from."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -13,11 +14,13 @@ from smallpool_client.files.origin import quote
 from smallpool_client.files.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.uploads import DRAFT, LISTED
-from smallpool_client.orders.settings import OrderLog
+from smallpool_client.orders.log import role_column
+from smallpool_client.orders.settings import ROLES, OrderLog
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_client.pages.views.listing import listing_of, read
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire.records import first_problem
+from smallpool_shared.wording import listed
 
 _MOST_OPTIONS = 20_000  # beyond this, each menu offers only the columns that are not in use
 
@@ -46,6 +49,13 @@ def columns(desk: Desk, fields: Fields) -> Fields:
         "is_orders": draft.orders is not None,
     }
     try:
+        if draft.orders:
+            shown |= _roles(desk, draft, draft.orders)
+            if missing := [role for role, own in shown["roles"].items() if not own]:
+                raise SmallpoolError(
+                    f"Choose below which column holds each order's {listed(missing, len(ROLES))}. "
+                    "If the file has one row for each customer, untick “It is an order log”."
+                )
         return shown | _matches(desk, read(desk, draft), draft.mapping)
     except SmallpoolError as error:
         return shown | {"unreadable": str(error)}
@@ -58,7 +68,8 @@ def reread(desk: Desk, fields: Fields) -> Fields:
     options["encoding"] = fields.get("encoding") or DEFAULT_ENCODING
     horizon = desk.business.schema().horizon
     usual = draft.orders or desk.business.source().orders or OrderLog(horizon=horizon)
-    options["orders"] = usual if fields.get("orders") else None
+    roles = {role: fields[role] for role in ROLES if role in fields}
+    options["orders"] = usual.model_copy(update=roles) if fields.get("orders") else None
     try:
         changed = Source.model_validate(dict(draft) | options | {"mapping": desk.confirmed_names()})
     except ValidationError as error:
@@ -89,6 +100,7 @@ def confirm(desk: Desk, fields: Fields) -> Fields:
 @task
 def remove(desk: Desk, fields: Fields) -> Fields:
     desk.facts.set(**{DRAFT if fields.get("draft") else LISTED: None})
+    desk.drop("header")
     desk.drop("table")
     desk.drop("listing")
     _tidy(desk)
@@ -105,6 +117,17 @@ def _draft(desk: Desk, fields: Fields) -> Source:
 def _tidy(desk: Desk) -> None:
     sources = filter(None, map(desk.stored_source, (DRAFT, LISTED)))
     uploads.erase(desk.home, but=tuple(source.location for source in sources))
+
+
+def _roles(desk: Desk, draft: Source, log: OrderLog) -> Fields:
+    """The file's own columns, and the one taken for each role. Blank where none is."""
+    plain = draft.model_copy(update={"orders": None, "mapping": {}})
+    header = desk.kept("header", plain, lambda: plain.load().head(0).copy())
+    roles = dict.fromkeys(ROLES, "")
+    for role in ROLES:
+        with suppress(SmallpoolError):
+            roles[role] = role_column(header, log, role)
+    return {"roles": roles, "header": [str(own) for own in header.columns]}
 
 
 def _matches(desk: Desk, table: pd.DataFrame, mapping: dict[str, str]) -> Fields:
