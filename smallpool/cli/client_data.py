@@ -103,7 +103,7 @@ def use(
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     schema = business.schema()
     source = _source(business.source(), data, query, mapping, orders, schema, form)
-    table = source.load()
+    table = _load(source, orders)
     source = _confirm_columns(source, table, schema)
     business.use(source, table)
     business.catch_up()
@@ -136,7 +136,7 @@ def check(
         layout, known = business.schema(), business.source()
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)
     source = _source(known, data, query, mapping, orders, layout, form)
-    result = check_table(source.load(), layout, source.mapping)
+    result = check_table(_load(source, orders), layout, source.mapping)
     typer.echo(render_check(result))
     if not result.ok:
         raise SmallpoolError("The data cannot be used until what is under 'To fix' is fixed.")
@@ -175,7 +175,7 @@ def predict(
     )
     for kept in (source.location, known.location, opened.database.path):
         refuse_to_overwrite(out, kept)
-    table = source.load()
+    table = _load(source, orders)
     if source.orders:  # each customer is there twice: at the cutoff, and today
         table = table[table[ORDERS_TARGET].isna()]
     scored = scorer.score(table, source.mapping)
@@ -216,6 +216,20 @@ def _source(
         chosen = {name: value for name, value in typed.orders if value}
         usual["orders"] = log.model_copy(update=chosen)
     return typed.model_copy(update=usual)
+
+
+def _load(source: "Source", orders: bool | None) -> "pd.DataFrame":
+    from smallpool_client.orders.settings import NotAnOrderLog
+
+    try:
+        return source.load()
+    except NotAnOrderLog as error:
+        if orders:
+            raise
+        raise SmallpoolError(
+            "This was read as an order log, because your own data is one. If it has one row for "
+            f"each customer, add --no-orders. Otherwise: {error}"
+        ) from None
 
 
 def _confirm_columns(source: "Source", table: "pd.DataFrame", schema: "Schema") -> "Source":

@@ -15,7 +15,7 @@ from smallpool_client.files.matching import find_column, match_names, table_name
 from smallpool_client.files.numbers import read_numbers
 from smallpool_client.files.origin import cell_error, quote, quote_all
 from smallpool_client.files.text import BLANKS
-from smallpool_client.orders.settings import ROLES, OrderLog
+from smallpool_client.orders.settings import ROLES, NotAnOrderLog, OrderLog
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.days import to_date
 
@@ -89,11 +89,14 @@ def read_orders(table: pd.DataFrame, log: OrderLog) -> Orders:
 
 def role_column(table: pd.DataFrame, log: OrderLog, role: str) -> str:
     if chosen := getattr(log, role):
-        return find_column(table, chosen, role)
+        try:
+            return find_column(table, chosen, role)
+        except SmallpoolError as error:
+            raise NotAnOrderLog(str(error)) from None
     first, *others = _SPELLINGS[role].split()
     if found := match_names(table, {first: tuple(others)}, {}):
         return found[first]
-    raise SmallpoolError(
+    raise NotAnOrderLog(
         f"{table_name(table)} has no column that looks like the order's {role}. Choose one of "
         f"{quote_all(list(map(str, table.columns)), 30)} with --map {role}=NAME."
     )

@@ -2,10 +2,15 @@
 
 from pydantic import Field
 
+from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import DEFAULT_HORIZON, MAX_HORIZON
 from smallpool_shared.wire.records import Record
 
 ROLES = ("customer", "date", "amount")
+
+
+class NotAnOrderLog(SmallpoolError):
+    """No column was found for one of the roles."""
 
 
 class OrderLog(Record):

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from smallpool_client.files.schema_file import read_schema
 from smallpool_client.files.source import Source
+from smallpool_shared.errors import SmallpoolError
 from tests.support.live import LiveNetwork
 
 
@@ -18,3 +20,9 @@ def test_a_member_with_an_order_log_takes_the_networks_horizon(tmp_path):
         assert "in the next 30 days" in live.join("shop 01", "--orders")
         assert "in the next 30 days" in live.client("shop 01", "check")
         assert Source.from_bytes(live.fact("shop 01", "source")).orders.horizon == 30
+
+        table = tmp_path / "customers.csv"
+        Source.from_bytes(live.fact("shop 01", "source")).load().to_csv(table, index=False)
+        with pytest.raises(SmallpoolError, match="add --no-orders"):
+            live.client("shop 01", "check", table)
+        assert "Understood" in live.client("shop 01", "check", table, "--no-orders")
