@@ -181,7 +181,8 @@ def predict(
     scored = scorer.score(table, source.mapping)
     results, gain_lines = offers.with_gains(offer, scored.table, table)
     write_table(results, out)
-    lines = [f"Scored {len(table):,} rows with model version {scored.version}. Wrote {out}."]
+    count = f"{len(table):,} {'customers' if source.orders else 'rows'}"
+    lines = [f"Scored {count} with model version {scored.version}. Wrote {out}."]
     if target.task == "binary":
         lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
     say([*lines, *gain_lines, *(f"Note: {note}" for note in scored.notes)])
@@ -251,8 +252,9 @@ def _data_lines(table: "pd.DataFrame", schema: "Schema", source: "Source") -> li
     from smallpool_client.files.check import check_table
 
     result = check_table(table, schema, source.mapping)
+    read = f"Read {result.rows:,} rows, {result.labelled:,} of them with an outcome to learn from."
     return [
-        f"Read {result.rows:,} rows, {result.labelled:,} of them with an outcome to learn from.",
+        f"Read the orders of {result.customers:,} customers." if result.customers else read,
         *(f"Note: {note}" for note in (*result.notes, *(f.message for f in result.findings))),
         *(
             f"Note: If your '{own}' is '{name}', run `smallpool client use --map "

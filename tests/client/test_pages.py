@@ -244,6 +244,8 @@ def test_an_order_log_is_ranked_and_later_outcomes_reach_the_health_page(tmp_pat
         assert "date from 'Sold On', amount from 'Takings'" in text_of(page)
         said = text_of(client.post("/columns", data=form_of(page)))
         assert f"{log['customer'].nunique()} customers, ranked" in said
+        assert f"the orders of {log['customer'].nunique()} customers." in text_of(page)
+        assert "Left out" not in said and "To learn from" not in said + text_of(page)
 
         new = table.dropna(subset="churned").drop(columns="shop")[:60]
         new = new.assign(customer_id=[f"new-{k}" for k in range(60)], monetary=new["monetary"] + 1)

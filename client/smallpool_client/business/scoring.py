@@ -81,7 +81,7 @@ class Scorer:
         forecast = model.forecast(rows)
         results = prediction_columns(model, rows, matched, forecast)
         identifiers = {matched.get(name) for name in schema.identifiers}
-        notes = [*origin_of(table).notes, *input_notes(model, table, rows, matched)]
+        notes = [*origin_of(table).scoring_notes, *input_notes(model, table, rows, matched)]
         notes += [*model.notes, *self._home.problems()]
         notes += log_predictions(self._home, version, model, table, matched, rows, forecast)
         scored = beside_inputs(results, table, identifiers)

@@ -65,6 +65,7 @@ class Check:
     unused: tuple[str, ...]
     notes: tuple[str, ...]
     findings: tuple[Finding, ...]
+    customers: int | None  # of an order log, whose `rows` hold most of them twice
 
     @property
     def ok(self) -> bool:
@@ -114,6 +115,7 @@ def check_table(
         unused=tuple(str(own) for own in table.columns if own not in matched.values()),
         notes=origin_of(table).notes,
         findings=tuple(sorted(findings, key=lambda finding: not finding.blocking)),
+        customers=origin_of(table).customers,
     )
 
 

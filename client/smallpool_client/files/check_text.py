@@ -8,11 +8,13 @@ from smallpool_shared.wording import printable
 
 
 def render_check(check: Check) -> str:
-    lines = [
-        f"{check.source}: {check.rows:,} rows, {check.labelled:,} to learn from and "
-        f"{check.rows - check.labelled:,} with no outcome yet.",
-        *check.notes,
-    ]
+    size = (
+        f"{check.customers:,} customers"
+        if check.customers
+        else f"{check.rows:,} rows, {check.labelled:,} to learn from and "
+        f"{check.rows - check.labelled:,} with no outcome yet"
+    )
+    lines = [f"{check.source}: {size}.", *check.notes]
     names = [
         f"{c.own_name}" if c.own_name == c.name else f"{c.own_name} (as {c.name})"
         for c in check.columns

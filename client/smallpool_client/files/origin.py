@@ -19,7 +19,8 @@ class Origin:
     """
     `rows[label]` is the file's row for a label of the table's index, so it survives
     filtering. `point_is_usual` says that 1.234 is a fraction unless the table shows otherwise.
-    `notes` say what the reader left out. A table made from orders is `as_of` their last day.
+    `notes` say what the reader left out. A table made from orders is `as_of` their last day,
+    and holds most of its `customers` twice; `past_note` is about the part to learn from.
     """
 
     name: str = ""
@@ -29,6 +30,12 @@ class Origin:
     point_is_usual: bool = True
     notes: tuple[str, ...] = ()
     as_of: int | None = None
+    customers: int | None = None
+    past_note: str = ""
+
+    @property
+    def scoring_notes(self) -> list[str]:
+        return [note for note in self.notes if note != self.past_note]
 
     def __deepcopy__(self, memo: object) -> Self:
         # pandas copies a table's attrs on every operation.

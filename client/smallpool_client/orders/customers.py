@@ -32,14 +32,18 @@ def customer_table(table: pd.DataFrame, log: OrderLog) -> pd.DataFrame:
     came_back = (orders.amount >= 0) & (orders.day > cutoff) & (orders.day <= cutoff + log.horizon)
     past[TARGET] = ~past.index.isin(orders.customer[came_back])
     past[TARGET] = past[TARGET].astype("Int64")
+    past_note = (
+        f"To learn from: {len(past):,} customers as of {to_date(cutoff)}, of whom "
+        f"{past[TARGET].mean():.0%} bought nothing in the next {log.horizon} days."
+    )
     notes = (
         *origin_of(table).notes,
         *orders.notes,
-        f"To learn from: {len(past):,} customers as of {to_date(cutoff)}, of whom "
-        f"{past[TARGET].mean():.0%} bought nothing in the next {log.horizon} days.",
+        past_note,
         f"To score: {len(present):,} customers as of {to_date(today)}, the log's last day.",
     )
-    origin = Origin(f"The customer table from {table_name(table)}", notes=notes, as_of=today)
+    name = f"The customer table from {table_name(table)}"
+    origin = Origin(name, notes=notes, as_of=today, customers=len(present), past_note=past_note)
     return origin.attach(pd.concat([past, present], ignore_index=True))
 
 

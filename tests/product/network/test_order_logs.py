@@ -17,8 +17,9 @@ def test_a_member_with_an_order_log_takes_the_networks_horizon(tmp_path):
     with LiveNetwork(tmp_path, schema=schema) as live:
         live.serve()
         log.to_csv(live.data("shop 01"), index=False)
-        assert "in the next 30 days" in live.join("shop 01", "--orders")
-        assert "in the next 30 days" in live.client("shop 01", "check")
+        for said in (live.join("shop 01", "--orders"), live.client("shop 01", "check")):
+            assert "in the next 30 days" in said
+            assert f" {log['customer'].nunique()} customers.\n" in said
         assert Source.from_bytes(live.fact("shop 01", "source")).orders.horizon == 30
 
         table = tmp_path / "customers.csv"

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from smallpool_client.files.check import check_table
 from smallpool_client.files.matching import match_columns, suggest_columns, wanted_names
 from smallpool_client.files.options import DEFAULT_ENCODING
-from smallpool_client.files.origin import quote
+from smallpool_client.files.origin import origin_of, quote
 from smallpool_client.files.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.uploads import DRAFT, LISTED
@@ -153,10 +153,13 @@ def _matches(desk: Desk, table: pd.DataFrame, mapping: dict[str, str]) -> Fields
     ]
     return {
         "rows": check.rows,
+        "customers": check.customers,
         "known": check.labelled,
         "matches": sorted(rows, key=lambda row: row["name"] not in schema.identifiers),
         "options": list(check.unused) if is_wide else [str(own) for own in table.columns],
         "unused": check.unused,
-        "notes": check.notes,
-        "findings": [vars(f) for f in check.findings if f.blocking or f.kind != "missing"],
+        "notes": origin_of(table).scoring_notes,
+        "findings": [
+            vars(f) for f in check.findings if f.blocking or f.kind not in ("missing", "constant")
+        ],
     }

@@ -89,7 +89,7 @@ def _score(desk: Desk, source: Source, is_upload: bool) -> Listing | None:
     if are_all_known and not is_upload:
         return None
     keep = is_open | are_all_known
-    settled = int((~keep).sum())
+    settled = 0 if source.orders else int((~keep).sum())  # a log's past rows are the same customers
     if len(forgotten := desk.business.forgotten()):
         keep &= ~np.isin(to_rows(table, schema, mapping).keys, forgotten)
     scored = desk.scorer.score(table, mapping, only=keep)
