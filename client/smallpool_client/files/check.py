@@ -161,7 +161,8 @@ def _unseen_findings(cells: Cells, column: Column, values: FloatsWithBlanks) -> 
             "unseen",
             own,
             f"{quote(own)} holds {quote_all(names, 5)} in {unseen.sum():,} of its rows, which the "
-            f"network does not list. Rename any that mean one of {quote_all(column.categories)}.",
+            "schema does not list, so they count as average. That is usual for rare values. If one "
+            f"is another spelling of {quote_all(column.categories)}, rename it.",
         )
 
 

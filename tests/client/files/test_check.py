@@ -48,6 +48,11 @@ def test_each_problem_is_found_alone(table, column, change, kind, blocking):
     assert check.ok is not blocking
 
 
+def test_an_unlisted_category_is_not_assumed_to_be_a_mistake(table):
+    (finding,) = check_table(table.assign(plan="silver"), SCHEMA).findings
+    assert "usual for rare values. If one is another spelling" in finding.message
+
+
 def test_a_customer_may_return_to_be_scored(table):
     check = check_table(pd.concat([table, table.assign(churned=np.nan)]), SCHEMA)
     assert (check.rows, check.labelled, check.findings) == (120, 60, ())
