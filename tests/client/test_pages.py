@@ -131,6 +131,26 @@ def test_a_users_text_stays_text(client):
     assert {cell.data_type for cell in sheet["A"]} == {"s"}
 
 
+def test_customers_sort_by_the_numbers_in_their_ids(client):
+    names = ["9", "10", "c2", "C9", "C10", "C10-2", "C10-11", "C100"]
+    list_of(client, TODAY[:8].assign(customer_id=names[::-1]))
+    assert list(exported(client, sort="customer")["customer_id"]) == names
+
+
+def test_an_outcome_of_0_or_1_is_put_in_words(client):
+    list_of(client, TODAY)
+    pattern = r"“churned” (?:down to|will be) (.*?) ?\."
+    said = {re.search(pattern, text_of(client.get(f"/customers/{k}")))[1] for k in range(40)}
+    assert "no or yes" in said and said <= {"no", "yes", "no or yes"}
+
+
+def test_the_sample_customer_is_a_usual_one(business, client):
+    (sample,) = client.get("/openapi.json").json()["components"]["schemas"]["Customer"]["examples"]
+    own = pd.read_csv(business.home.folder / "own.csv")
+    for name in ("tenure", "recency", "monetary"):
+        assert own[name].quantile(0.15) < sample[name] < own[name].quantile(0.85)
+
+
 def test_odd_choices_get_a_plain_answer(client):
     list_of(client, TODAY)
     assert "Page 2 of 2" in text_of(client.get("/?page=999&sort=-gain"))

@@ -27,6 +27,7 @@ def customer(desk: Desk, fields: Fields) -> Fields:
     which = 1 if target.task == "binary" else int(expected.argmax())
     offer = offer_of(fields, outcome_of(model, fields))
     gains = offer.gains(listing.scored.table, listing.table) if offer else None
+    possible = row["conformal_set"].split("|") if target.labels else []
 
     def ends(bounds: Floats | None) -> list[str] | None:
         return None if bounds is None else [words.figure(target, end, scale) for end in bounds[0]]
@@ -40,7 +41,7 @@ def customer(desk: Desk, fields: Fields) -> Fields:
         "level": f"{100 * (1 - model.alpha):.4g}%",
         "credible": ends(forecast.credible),
         "interval": ends(forecast.interval),
-        "possible": row["conformal_set"].split("|") if target.labels else None,
+        "possible": [words.outcome(target, label) for label in possible],
         "chances": [
             {"label": label, "share": share, "text": words.percent(share)}
             for label, share in zip(target.labels, expected.tolist(), strict=False)

@@ -9,6 +9,7 @@ from smallpool_client.local.gain import Offer
 from smallpool_client.monitoring.logbook import Logbook
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.model.encoder import Form
 from smallpool_shared.schema.days import to_date
 from smallpool_shared.schema.schema import Column
 
@@ -41,7 +42,7 @@ def predict(desk: Desk, fields: Fields) -> Fields:
 
 @task
 def customer_schema(desk: Desk, fields: Fields) -> Fields:
-    """One customer, as JSON Schema. The example is made up from the network's schema."""
+    """One customer, as JSON Schema. The example is made up from the network's averages."""
     model = desk.model() if desk.has_model() else None
     schema = model.layout if model else desk.business.schema()
     identifiers = {
@@ -49,11 +50,14 @@ def customer_schema(desk: Desk, fields: Fields) -> Fields:
         for name in schema.identifiers
     }
     example: Fields = dict.fromkeys(schema.identifiers, "example-1")
+    features = model.predictor.encoder.features() if model else ()
+    means = {feature.column: feature.centre for feature in features if feature.form is Form.LINEAR}
+    example |= {c.name: _example(c, means.get(k)) for k, c in enumerate(schema.columns)}
     return {
         "type": "object",
         "properties": identifiers | {column.name: _property(column) for column in schema.columns},
         "required": model.columns_held if model else (),
-        "examples": [example | {column.name: _example(column) for column in schema.columns}],
+        "examples": [example],
     }
 
 
@@ -83,10 +87,13 @@ def _property(column: Column) -> Fields:
             return {"type": ["string", "null"], "description": f"One of: {listed}."}
 
 
-def _example(column: Column) -> object:
-    middle = (column.low + column.high) / 2
+def _example(column: Column, mean: float | None) -> object:
+    span = column.high - column.low
+    # A range leaves room for extremes, so its middle is far above what is usual.
+    guess = 0 if column.low < 0 < column.high else column.low + span / 50
+    usual = min(max(guess if mean is None else mean, column.low), column.high)
     if column.type == "date":
-        return to_date(middle).isoformat()
+        return to_date(usual).isoformat()
     if column.type == "number":
-        return float(f"{middle:.2g}")
+        return round(usual) if span >= 10 else float(f"{usual:.2g}")
     return column.categories[0] if column.categories else False

@@ -43,6 +43,12 @@ class Listing:
         cells = Cells(self.table, own)
         return pd.Series(cells.texts, dtype=str).take(cells.codes)
 
+    @cached_property
+    def sort_keys(self) -> "pd.Series[str]":
+        """Numbers are padded to one length, so that C9 comes before C10."""
+        padded = self.identifiers.str.lower().str.replace(r"(\d+)", "0" * 20 + r"\1", regex=True)
+        return padded.str.replace(r"0*(\d{20,})", r"\1", regex=True)
+
     def customer(self, position: int) -> str:
         return self.identifiers.iloc[position] or row_name(self.table, position).capitalize()
 

@@ -131,7 +131,7 @@ def _order(
     if not sort or (sort.endswith("gain") and gains is None):
         sort = "-figure" if gains is None else "-gain"
     if sort.endswith("customer"):
-        order = listing.identifiers.array.argsort(kind="stable", ascending=sort == "customer")
+        order = listing.sort_keys.array.argsort(kind="stable", ascending=sort == "customer")
     else:
         stakes = results[stake_column(results, label)].to_numpy()
         numbers = gains if gains is not None and sort.endswith("gain") else stakes

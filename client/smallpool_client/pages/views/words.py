@@ -18,6 +18,10 @@ def measure(schema: Schema, label: str | None = None) -> str:
     return f"Chance that {target.name} is {label or target.labels[1]}"
 
 
+def outcome(target: Target, label: str) -> str:
+    return {"0": "no", "1": "yes"}[label] if set(target.labels) == {"0", "1"} else label
+
+
 def percent(chance: float) -> str:
     """Never 0% or 100%, which no model can promise."""
     return "<1%" if chance < 0.005 else ">99%" if chance >= 0.995 else f"{chance:.0%}"
