@@ -73,6 +73,15 @@ def test_effects_recover_the_truth_in_the_schemas_units():
     assert days["Saturday"] - days["Tuesday"] == pytest.approx(8, abs=0.4)
 
 
+def test_effects_of_a_count_are_at_whole_numbers():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"shop": np.resize(list("abc"), 300), "refunds": rng.poisson(0.3, 300)})
+    table["churned"] = rng.integers(0, 2, 300)
+    model = SmallMLModel(model="linear", schema="churn").fit(table, "churned", "shop").pooled
+    (effect,) = population_effects(model, 1)
+    assert list(effect.outcomes) == ["0 refunds", "1 refund"]
+
+
 @pytest.mark.parametrize("label", range(3))
 def test_an_effect_is_what_a_member_with_no_rows_would_compute(label):
     model = classes()

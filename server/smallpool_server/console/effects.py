@@ -126,9 +126,18 @@ def _levels(column: Column, own: list[Feature]) -> Levels:
         return {}
     if column.type == "date":
         return {to_date(day).isoformat(): day for day in values}
+    if _is_count(column):
+        counts = [math.floor(values[0]), *map(round, values[1:-1]), math.ceil(values[-1])]
+        return {f"{n:,} {column.unit[:-1] if abs(n) == 1 else column.unit}": n for n in counts}
     places = decimal_places(2.5 * (values[-1] - values[0]))  # whole numbers from a span of 4
     rounded = (round(value, places) + 0.0 for value in values)
     return {f"{v:,.{max(places, 0)}f} {column.unit}".rstrip(): v for v in rounded}
+
+
+def _is_count(column: Column) -> bool:
+    """A schema does not mark whole numbers. A plural unit, such as orders, is the sign of them."""
+    is_plural = len(column.unit) > 3 and column.unit.isalpha() and column.unit.endswith("s")
+    return is_plural and column.high - column.low >= 10
 
 
 def decimal_places(span: float) -> int:
