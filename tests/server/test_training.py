@@ -157,3 +157,15 @@ def test_intervals_widen_past_the_last_week_number():
         return np.divide(*((p["conformal_high"] - p["conformal_low"]).mean() for p in (later, now)))
 
     assert widening("week_no") > 1.5 * widening("depth") > 1.5
+
+
+@pytest.mark.parametrize("kind", ["linear", "auto"])
+def test_a_far_larger_shop_gets_larger_effects(kind):
+    table, new = generated("regression", 12, 60, 200, features=12, spread=0, intercept=0, noise=2)
+    for rows in (table, new):
+        rows["y"] *= np.where(rows["shop"] == "s0", 30, 1)
+    new = new[new["shop"] == "s0"]
+    forecasts = fit(table, model=kind).predict(new)["prediction"]
+    assert (
+        1 - ((forecasts - new["y"]) ** 2).mean() / new["y"].var() > 0.12
+    )  # 0.04 at the others' scale

@@ -9,6 +9,7 @@ from smallpool_client.local.predictor import Predictor
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior
 from smallpool_shared.inference.factor import Factor
+from smallpool_shared.inference.linalg import cholesky
 from smallpool_shared.likelihoods.base import Scores, Sites
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.pooled import PooledModel
@@ -22,6 +23,8 @@ _CROSS_FOLDS = 5
 _ALONE_SCALES = (0.1, 0.3, 1.0)
 _ALONE_INTERCEPT_SCALE = 2.5
 _FEWEST_TO_AVERAGE = 10
+_SIZE_SD = 5.0
+_LARGE = 2.0  # a business's variance of the outcome, over the whole network's
 
 
 class OwnFit(NamedTuple):
@@ -31,8 +34,27 @@ class OwnFit(NamedTuple):
 
 
 def fit_with_network(model: PooledModel, rows: Rows, own: Factor | None) -> OwnFit:
-    fit = _fit(model, rows, [business_prior(model.population, own)])
-    return _with_trees(model, model.trees, rows, fit) if model.trees else fit
+    def fit_under(prior: Coefficients) -> OwnFit:
+        fit = _fit(model, rows, [prior])
+        return _with_trees(model, model.trees, rows, fit) if model.trees else fit
+
+    prior = business_prior(model.population, own)
+    usual, y = fit_under(prior), model.encoder.encode_target(rows.y)
+    if model.layout.target.labels or len(y) < _FEWEST_TO_AVERAGE or y.var() < _LARGE:
+        return usual
+    scaled = fit_under(_of_any_size(prior))
+    before, after = (((y - fit.unseen.mean[:, 0]) ** 2).sum() for fit in (usual, scaled))
+    return scaled if after < before else usual
+
+
+def _of_any_size(prior: Coefficients) -> Coefficients:
+    """
+    A promotion sells 100 more at a large shop and 1 more at a small one, which a normal spread
+    between businesses cannot hold. Adding _SIZE_SD^2 m m' to the covariance, for the prior's slopes
+    m, lets all of them grow or shrink together.
+    """
+    root = np.column_stack([prior.root[0], _SIZE_SD * np.append(0, prior.mean[0, 1:])])
+    return Coefficients(mean=prior.mean, root=cholesky(root @ root.T)[None])
 
 
 def fit_alone(model: PooledModel, rows: Rows) -> OwnFit:
