@@ -146,6 +146,7 @@ def test_doubtful_rows_to_score_are_named():
 @pytest.mark.parametrize("lowest", [0, -1])
 def test_forecasts_go_below_zero_only_if_outcomes_do(lowest):
     table, new = generated("regression", 4, 60, 100)
-    predictions = fit(table.assign(y=table["y"].clip(lowest)), model="linear").predict(new)
+    table["y"] = table["y"].clip(lowest).mask(table.index == 0, -0.5)  # one refund
+    predictions = fit(table, model="linear").predict(new)
     least = predictions[["prediction", "credible_low", "conformal_low"]].min()
     assert (least == 0).all() if lowest == 0 else (least < 0).all()

@@ -13,7 +13,7 @@ from smallpool_client.files.dates import parse_date, parse_digits, read_dates
 from smallpool_client.files.matching import find_column, table_name
 from smallpool_client.files.numbers import parse_number, read_numbers
 from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.ranges import date_range, number_range
+from smallpool_client.files.ranges import date_range, number_range, outcome_range
 from smallpool_client.files.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.outcomes import guess_purpose, is_event
@@ -114,7 +114,7 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
     task = task or _infer_task(cells, counts)
     purpose = guess_purpose(name, task, list(counts))
     if task == "regression":
-        low, high = number_range(name, read_numbers(cells), min_rows)
+        low, high = outcome_range(name, read_numbers(cells), min_rows)
         return Target(name=name, task=task, low=low, high=high), purpose
     if len(counts) > (limit := 2 if task == "binary" else MAX_CLASSES):
         rarest = counts.most_common()[-1][0]

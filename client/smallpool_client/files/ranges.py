@@ -11,6 +11,7 @@ from smallpool_shared.wire.records import FloatsWithBlanks
 
 _HEADROOM = 0.25
 _YEARS_AHEAD = 5
+_STRAYS = 2
 
 
 def number_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
@@ -23,6 +24,13 @@ def number_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[fl
     low = round(math.floor((least - _HEADROOM * span) / step) * step, -power)
     high = round(math.ceil((most + ahead * span) / step) * step, -power)
     return (max(low, 0.0) if least >= 0 else low), high
+
+
+def outcome_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
+    """A range from 0 keeps forecasts from going below it, and a refund must not undo that."""
+    low, high = number_range(name, values, min_rows)
+    is_amount = _extremes(values, max(min_rows, _STRAYS + 1))[0] >= 0
+    return (max(low, 0.0) if is_amount else low), high
 
 
 def date_range(values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
