@@ -6,7 +6,6 @@ from sklearn.metrics import roc_auc_score
 
 from smallpool import SmallMLModel
 from smallpool.simulation.transports.memory import carry
-from smallpool_client.answering import noisy
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.files.conform import to_rows
@@ -20,17 +19,6 @@ from smallpool_shared.settings import Settings
 from tests.support import public
 from tests.support.generated import covered, generated
 from tests.support.members import TARGETS, joined, network, recorded, rows_for, schema_for
-
-
-@pytest.fixture
-def repeatable(monkeypatch):
-    """Noise of the same size from a seeded generator, for checks on accuracy."""
-    rng = np.random.default_rng(0)
-
-    def with_noise(values, scale):
-        return values + np.rint(rng.normal(0, scale, values.shape)).astype(np.int64)
-
-    monkeypatch.setattr(noisy, "with_noise", with_noise)
 
 
 def private(members, epsilon=3.0, **options):
