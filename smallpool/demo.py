@@ -37,7 +37,7 @@ def run_demo(folder: Path, progress: Report) -> list[str]:
     return [
         "SYNTHETIC DATA: these shops and customers are generated.",
         "A coordinator and its members talked over gRPC on this machine, with TLS and masked sums.",
-        *summary(model, new),
+        *summary(model, predictions),
         "",
         f"On {len(new):,} new customers (AUC: 0.5 is guessing, 1 is perfect):",
         f"  each shop alone    AUC {_mean_auc(new, _alone(model, known, new)):.3f}",

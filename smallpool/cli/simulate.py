@@ -90,8 +90,7 @@ def simulate(
         predictions = network.predict(scored)
         results, gain_lines = offers.with_gains(offer, predictions, scored)
         written = write_results(network, results, out)
-    lines = [*summary(network, scored), *gain_lines, *left_out]
-    lines += [f"Note: {note}" for note in predictions.attrs["notes"]]
+    lines = [*summary(network, predictions), *gain_lines, *left_out]
     if new_rows is None:
         lines.append(
             "Note: The rows scored are the ones learned from, so they look better than new ones "

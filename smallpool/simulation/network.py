@@ -64,11 +64,6 @@ class TrainedNetwork(Record):
             *(f"{self._listed(names)}: {note}" for note, names in holders.items()),
         ]
 
-    def newcomers_in(self, table: pd.DataFrame) -> list[str]:
-        known = set(map(category_key, self.businesses))
-        names = business_names(table, self.business_column).unique()
-        return [name for name in names if category_key(name) not in known]
-
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         schema = self.pooled.layout
         names, matched = business_names(table, self.business_column), match_columns(table, schema)
@@ -89,7 +84,11 @@ class TrainedNetwork(Record):
             results["prediction"] = np.array([typed[label] for label in results["prediction"]])
         wanted = {names.name, *(matched.get(name) for name in schema.identifiers)}
         predictions = beside_inputs(results, table, wanted)
-        predictions.attrs["notes"] = tuple(input_notes(model, table, rows, matched))
+        notes = list(input_notes(model, table, rows, matched))
+        if newcomers := [name for name in groups if name and category_key(name) not in models]:
+            who = listed(newcomers, 5)
+            notes.append(f"{who}: No rows to learn from, so scored with the network's model alone.")
+        predictions.attrs["notes"] = tuple(notes)
         return predictions
 
     def _listed(self, names: list[str]) -> str:

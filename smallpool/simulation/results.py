@@ -11,7 +11,6 @@ from smallpool_client.files.conform import to_rows
 from smallpool_client.files.origin import origin_of
 from smallpool_client.files.writer import write_table
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.wording import listed
 
 PREDICTIONS = "predictions.csv"
 POSTERIOR = "posterior.nc"
@@ -60,12 +59,13 @@ def write_results(
     return written
 
 
-def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
+def summary(model: SmallMLModel, predictions: pd.DataFrame) -> list[str]:
+    count = len(predictions)
     pooled, target = model.pooled, model.pooled.layout.target
     about = "about " if pooled.settings.epsilon else ""  # the count is noisy too
     lines = [
         f"{pooled.members:,} businesses learned '{target.name}' from {about}{pooled.rows:,} rows, "
-        f"in {pooled.rounds} rounds. Scored {len(scored):,} row{'' if len(scored) == 1 else 's'}."
+        f"in {pooled.rounds} rounds. Scored {count:,} row{'' if count == 1 else 's'}."
     ]
     if model.posterior:
         lines.append(model.posterior.summary())
@@ -75,8 +75,4 @@ def summary(model: SmallMLModel, scored: pd.DataFrame) -> list[str]:
         lines.append(f"Left out as identifiers: {', '.join(pooled.layout.identifiers)}.")
     if pooled.prior_use:
         lines.append(pooled.prior_use.summary())
-    notes = model.notes
-    if newcomers := model.network.newcomers_in(scored):
-        who = listed(newcomers, 5)
-        notes.append(f"{who}: No rows to learn from, so scored with the network's model alone.")
-    return lines + [f"Note: {note}" for note in notes]
+    return lines + [f"Note: {note}" for note in (*model.notes, *predictions.attrs["notes"])]

@@ -141,6 +141,7 @@ def test_doubtful_rows_to_score_are_named():
     assert not model.predict(new).attrs["notes"]
     (note,) = model.predict(new.assign(plan="gold")).attrs["notes"]
     assert "'plan' holds 'gold' in 40 of its rows" in note
+    assert model.predict(new.assign(shop="s11")).attrs["notes"][0].startswith("s11: No rows")
 
 
 @pytest.mark.parametrize("lowest", [0, -1])
