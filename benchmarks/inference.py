@@ -3,6 +3,7 @@
 import contextlib
 import io
 import logging
+import signal
 import time
 
 import numpy as np
@@ -25,6 +26,11 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.settings import Settings
 
 BUSINESSES, ROWS = 15, 100
+_SMALLML_SECONDS = 600  # it would take over an hour
+
+
+class _OutOfTime(BaseException):
+    pass
 
 
 def main(slow_peers: bool) -> None:
@@ -44,7 +50,11 @@ def main(slow_peers: bool) -> None:
     peers = {"nutpie": seconds}
     if slow_peers:
         peers["PyMC's default sampler"] = with_pymc(problem)
-        peers["smallml 0.1.4"] = cpu_seconds(lambda: with_smallml(problem))
+        name, start = "smallml 0.1.4", time.process_time()
+        try:
+            peers[name] = cpu_seconds(lambda: with_smallml(problem))
+        except _OutOfTime:
+            peers[f"{name}, stopped unfinished"] = time.process_time() - start
     show(
         f"Inference: {BUSINESSES} businesses, {ROWS} rows each, {x.shape[1]} features",
         ["Method", "CPU seconds", "Times ours"],
@@ -107,5 +117,12 @@ def with_smallml(problem: Problem) -> None:
     table = pd.DataFrame(problem.x[:, 1:]).add_prefix("x").assign(y=problem.y.astype(int))
     tables = {f"b{k}": own.reset_index(drop=True) for k, own in table.groupby(problem.business)}
     logging.getLogger("pymc").setLevel(logging.ERROR)
+
+    def stop(*_: object) -> None:
+        raise _OutOfTime
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(_SMALLML_SECONDS)
     with contextlib.redirect_stdout(io.StringIO()):
         Pipeline().fit(tables, target_col="y", validate_convergence=False)
+    signal.alarm(0)
