@@ -32,6 +32,7 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Task
 from smallpool_shared.schema.words import category_key
 from smallpool_shared.settings import ModelKind, Settings, Strategy
+from smallpool_shared.threads import one_thread
 from smallpool_shared.wire.records import first_problem
 
 if TYPE_CHECKING:
@@ -190,7 +191,8 @@ class SmallMLModel:
 
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keeps the table's order and index. An unknown business gets the network's model."""
-        return self.network.predict(_frame(table))
+        with one_thread():
+            return self.network.predict(_frame(table))
 
     def save(self, path: Path | str) -> None:
         data = with_checksum(self.network.to_bytes())

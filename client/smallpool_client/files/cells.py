@@ -23,12 +23,15 @@ class Cells:
 
     def __init__(self, table: pd.DataFrame, name: Hashable) -> None:
         self.table, self.name = table, name
-        column = table[name]
+
+    @cached_property
+    def series(self) -> pd.Series:
+        column = self.table[self.name]
         if isinstance(column, pd.DataFrame):
             if not all(column.iloc[:, 0].equals(other) for _, other in column.items()):
-                raise SmallpoolError(f"Two different columns are named '{name}'. Rename one.")
+                raise SmallpoolError(f"Two different columns are named '{self.name}'. Rename one.")
             column = column.iloc[:, 0]
-        self.series: pd.Series = column
+        return column
 
     def holding(self, series: pd.Series) -> "Cells":
         """The same place in the table, with other values."""
@@ -41,7 +44,9 @@ class Cells:
         series = self.series
         if len(series) <= FEW_ROWS or series.dtype == object:
             seen: dict[str, int] = {}
-            codes = [seen.setdefault(text_of(value), len(seen)) for value in series.tolist()]
+            # `tolist` has a large fixed cost for text with blanks.
+            cells = series.array if isinstance(series.dtype, pd.StringDtype) else series.tolist()
+            codes = [seen.setdefault(text_of(value), len(seen)) for value in cells]
             return np.array(codes, dtype=np.intp), list(seen)
         found, values = pd.factorize(series, use_na_sentinel=False)
         return found, [text_of(value) for value in values.tolist()]
