@@ -9,7 +9,7 @@ import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,6 +41,9 @@ from smallpool_shared.wire.service_pb2 import Model
 if TYPE_CHECKING:
     import pandas as pd
 
+# Every call to the endpoint asks for the schema.
+_parse_schema = lru_cache(maxsize=1)(Schema.from_bytes)
+
 
 class Business:
     def __init__(self, home: Home) -> None:
@@ -51,7 +54,7 @@ class Business:
         self._identity = home.identity()
 
     def schema(self) -> Schema:
-        return Schema.from_bytes(self.home.terms().schema)
+        return _parse_schema(self.home.terms().schema)
 
     def source(self) -> Source:
         source, known = Source.from_bytes(self._facts.get("source")), names_in(self.schema())

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from smallpool_client.files.origin import Origin
@@ -25,7 +26,8 @@ def predict(desk: Desk, fields: Fields) -> Fields:
                 "with null where a value is not known."
             )
     # As objects, so that a long ID stays exact beside a null.
-    table = pd.DataFrame([[c[n] for n in names] for c in customers], columns=names, dtype=object)
+    cells = np.array([[customer[name] for name in names] for customer in customers], dtype=object)
+    table = pd.DataFrame(cells, columns=pd.Index(names, dtype=object), dtype=object)
     Origin("The request", decimal=source.decimal, date_order=source.date_order).attach(table)
     _hold_log_open(desk)
     scored = desk.scorer.score(table, desk.confirmed_names())
