@@ -20,11 +20,13 @@ PARTS = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help=", ".join(PARTS)
+    )
     parser.add_argument(
         "--data",
         type=Path,
-        help="a folder of the churn files that docs/papers.md names; by default, synthetic rows",
+        help="for whole_command and live_training, a folder of the files that docs/papers.md names",
     )
     parser.add_argument(
         "--slow-peers", action="store_true", help="also run PyMC's own sampler and smallml"

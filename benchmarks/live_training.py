@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.measure import run_smallpool, show
+from benchmarks.page import call_times
 from smallpool_client.files.draft import draft_schema
 from tests.support.live import LiveNetwork, until
 from tests.support.proxy import Proxy
@@ -23,7 +24,12 @@ def main(tables: dict[str, pd.DataFrame]) -> None:
     lines = [[name, *result[:4]] for name, result in results.items()]
     show(f"15 client processes, {1000 * DELAY:.0f} ms added each way", header, lines)
     header = ["Rows", "`smallpool --help`, seconds", "`client predict` on 100 rows, seconds"]
-    show("Starting up", header, [[name, *result[4:]] for name, result in results.items()])
+    header.append("One row through HTTP, ms")
+    show(
+        "Starting up, and predicting",
+        header,
+        [[name, *result[4:]] for name, result in results.items()],
+    )
 
 
 def _train(table: pd.DataFrame) -> list[object]:
@@ -45,6 +51,8 @@ def _train(table: pd.DataFrame) -> list[object]:
         start = time.perf_counter()
         live.coordinator("train")
         seconds = time.perf_counter() - start
+        base, _, token = live.client("b0", "page").strip().partition("/?token=")
+        calls = call_times(base, token, new[:300].drop(columns=["business", "y"]))
         for name in list(live.processes):
             live.stop(name)
 
@@ -61,4 +69,5 @@ def _train(table: pd.DataFrame) -> list[object]:
             roc_auc_score(new["y"], pd.concat(scored).sort_index()),
             f"{statistics.median(run_smallpool(folder, '--help').wall for _ in range(5)):.2f}",
             f"{statistics.median(predicting):.2f}",
+            f"{statistics.median(calls):.1f}",
         ]

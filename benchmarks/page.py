@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import numpy as np
+import pandas as pd
 import psutil
 
 from benchmarks.measure import show
@@ -25,20 +26,22 @@ def family_cpu(daemon: psutil.Process) -> float:
     return sum(map(cpu, (daemon, *daemon.children())))
 
 
-def endpoint(base: str, token: str, daemon: psutil.Process) -> None:
-    """With the standard library's client, which adds little time of its own."""
-    table = synthetic_customers(1, CALLS + 1, seed=1).drop(columns=["shop", "churned"])
+def call_times(base: str, token: str, table: pd.DataFrame) -> list[float]:
+    """Each row's, in ms, with the standard library's client, which adds little of its own."""
     connection, times = http.client.HTTPConnection(urlsplit(base).netloc), []
     for customer in json.loads(table.to_json(orient="records")):
         body, start = json.dumps({"customers": [customer]}).encode(), time.perf_counter()
         connection.request("POST", "/api/predict", body, {"Authorization": f"Bearer {token}"})
         assert json.load(connection.getresponse())["predictions"]
         times.append(1e3 * (time.perf_counter() - start))
-        if len(times) == 1:
-            before = family_cpu(daemon)
-    figures = [*np.quantile(times[1:], [0, 0.5, 0.95]), 1e3 * (family_cpu(daemon) - before) / CALLS]
-    header = ["First call", "Fastest", "Median", "95th percentile", "CPU per call"]
-    show(f"One row, {CALLS} calls, in ms", header, [[times[0], *figures]])
+    return times
+
+
+def endpoint(base: str, token: str) -> None:
+    table = synthetic_customers(1, CALLS + 1, seed=1).drop(columns=["shop", "churned"])
+    first, *times = call_times(base, token, table)
+    header = ["First call", "Fastest", "Median", "95th percentile"]
+    show(f"One row, {CALLS} calls, in ms", header, [[first, *np.quantile(times, [0, 0.5, 0.95])]])
 
 
 def large_file(base: str, token: str, daemon: psutil.Process, count: int) -> None:
@@ -73,7 +76,7 @@ def main(rows: int = 100_000) -> None:
         daemon = live.processes[SHOP]
         until(lambda: not daemon.children(), pause=1)
         base, _, token = live.client(SHOP, "page").strip().partition("/?token=")
-        endpoint(base, token, daemon)
+        endpoint(base, token)
         large_file(base, token, daemon, rows)
         before = cpu(daemon)
         time.sleep(IDLE_SECONDS)
