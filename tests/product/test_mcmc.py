@@ -105,13 +105,13 @@ def test_a_saved_model_predicts_from_the_same_draws(tmp_path):
 def test_the_folder_gets_the_posterior_as_netcdf_and_the_diagnostics(tmp_path):
     import xarray
 
-    nuts, _, sampled, _, new = both("multiclass", 0.4)
+    nuts, _, sampled, *_ = both("multiclass", 0.4)
     write_results(nuts, sampled, tmp_path)
     with xarray.open_datatree(tmp_path / "posterior.nc") as saved:
         assert set(saved.children) == {"posterior", "sample_stats"}
         own = saved["posterior"]["beta"].sel(business="s2", block="1", feature="x0")
         np.testing.assert_array_equal(own.to_numpy().ravel(), nuts.businesses["s2"].draws[:, 1, 1])
-    assert "R-hat" in "".join(summary(nuts, new))
+    assert "R-hat" in "".join(summary(nuts, sampled))
     assert "R-hat" in (tmp_path / "report.html").read_text()
 
 
