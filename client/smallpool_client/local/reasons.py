@@ -11,21 +11,10 @@ from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.wire.records import Floats, FloatsWithBlanks
+from smallpool_shared.wording import unit_after
 
 OWN_PATTERN = "a pattern particular to this business"
 _SHOWN = 3
-# Only units that are known to be plural: not "Celsius" or "ms".
-_PLURALS = {
-    "days",
-    "weeks",
-    "months",
-    "years",
-    "orders",
-    "payments",
-    "refunds",
-    "attempts",
-    "units",
-}
 
 
 class Explanation(NamedTuple):
@@ -69,8 +58,7 @@ def describe(column: Column, value: float, name: str) -> str:
         return f"{name} is {'yes' if value else 'no'}"
     if column.type == "date":
         return f"{name} is {np.datetime64(int(value // 1), 'D')}"
-    unit = column.unit[:-1] if abs(value) == 1 and column.unit in _PLURALS else column.unit
-    return f"{name} is {_number(value, 6)} {unit}".rstrip()
+    return f"{name} is {_number(value, 6)} {unit_after(value, column.unit)}".rstrip()
 
 
 def word_amount(model: LocalModel, amount: float) -> str:

@@ -17,6 +17,7 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.days import to_date, to_day
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.wire.records import Floats
+from smallpool_shared.wording import unit_after
 
 _MOST_CATEGORIES = 8
 _FALSE_ALARMS = 0.05
@@ -128,7 +129,7 @@ def _levels(column: Column, own: list[Feature]) -> Levels:
         return {to_date(day).isoformat(): day for day in values}
     if _is_count(column):
         counts = [math.floor(values[0]), *map(round, values[1:-1]), math.ceil(values[-1])]
-        return {f"{n:,} {column.unit[:-1] if abs(n) == 1 else column.unit}": n for n in counts}
+        return {f"{n:,} {unit_after(n, column.unit)}": n for n in counts}
     places = decimal_places(2.5 * (values[-1] - values[0]))  # whole numbers from a span of 4
     rounded = (round(value, places) + 0.0 for value in values)
     return {f"{v:,.{max(places, 0)}f} {column.unit}".rstrip(): v for v in rounded}
