@@ -104,7 +104,7 @@ def test_effects_of_curves_and_of_private_models(network, console, options, repe
     model = SmallMLModel(**options).fit(table, "churned", "shop").pooled
     recency = next(effect for effect in population_effects(model, 1) if effect.name == "recency")
     first, *_, last = recency.outcomes.values()
-    assert recency.is_clear and last > first + 0.05  # under epsilon the gap is about 0.1
+    assert recency.is_clear and last > first + 0.1
     network.configure(options)
     network.versions.publish(model)
     assert f"{last:.0%}" in console.get("/effects").text
