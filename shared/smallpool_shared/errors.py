@@ -14,7 +14,8 @@ class MissingExtra(SmallpoolError):
 
     def __init__(self, feature: str, extra: str, cause: ImportError | None = None) -> None:
         is_broken = cause is not None and not isinstance(cause, ModuleNotFoundError)
+        broken = f", which is broken ({cause})" if is_broken else ""
         super().__init__(
-            f"{feature} needs the '{extra}' extra{f', which is broken ({cause})' * is_broken}. "
+            f"{feature} needs the '{extra}' extra{broken}. "
             f"Install smallpool again with it, such as by: pip install '.[{extra}]'"
         )

@@ -49,12 +49,12 @@ def source_from(
 ) -> "Source":
     """`reading` takes encoding, sheet, decimal and date_order."""
     from smallpool_client.files.source import Source
-    from smallpool_client.orders.settings import OrderLog
+    from smallpool_client.orders.settings import ROLES, OrderLog
 
     names = parse_mapping(mapping)
     log = None
     if orders:
-        roles = {role: names.pop(role, "") for role in ("customer", "date", "amount", "business")}
+        roles = {role: names.pop(role, "") for role in (*ROLES, "business")}
         log = OrderLog(horizon=horizon, cutoff=cutoff.date().isoformat() if cutoff else "", **roles)
     return Source.at(location, query, mapping=names, orders=log, **reading)
 

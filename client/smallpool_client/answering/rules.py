@@ -15,7 +15,7 @@ from smallpool_shared.errors import Refusal
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON
 from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
-from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.rows import Rows, holds_label_alone
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
@@ -92,7 +92,7 @@ def shareable(rows: Rows, schema: Schema) -> Rows:
     values, y, target = rows.values.copy(), rows.y, schema.target
     if target.labels:
         # The summary of an outcome that one customer holds is that customer's row.
-        is_alone = np.bincount(y.astype(np.intp))[y.astype(np.intp)] == 1
+        is_alone = holds_label_alone(y)
         values[is_alone] = cells.patchwork(rows.take(~is_alone), int(is_alone.sum()))
     else:
         y = cells.tamed(y, target.low, target.high, _REACH)

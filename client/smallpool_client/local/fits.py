@@ -42,9 +42,8 @@ def fit_with_network(model: PooledModel, rows: Rows, own: Factor | None) -> OwnF
     usual, y = fit_under(prior), model.encoder.encode_target(rows.y)
     if model.layout.target.labels or len(y) < _FEWEST_TO_AVERAGE or y.var() < _LARGE:
         return usual
-    scaled = fit_under(_of_any_size(prior))
-    before, after = (((y - fit.unseen.mean[:, 0]) ** 2).sum() for fit in (usual, scaled))
-    return scaled if after < before else usual
+    loss = likelihood_for(model.layout.target).loss
+    return min(usual, fit_under(_of_any_size(prior)), key=lambda fit: loss(y, fit.unseen).sum())
 
 
 def _of_any_size(prior: Coefficients) -> Coefficients:

@@ -14,6 +14,7 @@ from smallpool_shared.inference.linalg import pack
 from smallpool_shared.likelihoods.base import Likelihood, Sites
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.model.population import Population
+from smallpool_shared.schema.rows import holds_label_alone
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
 from smallpool_shared.sums.workspace import Workspace
 from smallpool_shared.wire.records import Floats, Record
@@ -108,11 +109,10 @@ def with_lone_rows_imputed(
 
         x = sum_i p(label | x_i) x_i / sum_i p(label | x_i), over the other rows
     """
-    labels = y.astype(np.intp)
-    is_lone = np.bincount(labels)[labels] == 1
+    is_lone = holds_label_alone(y)
     if is_lone.all() or not is_lone.any():
         return x
     others, imputed = x[~is_lone], x.copy()
-    weights = likelihood.expected(prior.scores(others))[:, labels[is_lone]] + 1e-12
+    weights = likelihood.expected(prior.scores(others))[:, y[is_lone].astype(np.intp)] + 1e-12
     imputed[is_lone] = (weights / weights.sum(axis=0)).T @ others
     return imputed

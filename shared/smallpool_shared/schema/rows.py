@@ -33,3 +33,10 @@ class Rows(Record):
 
     def labelled(self) -> "Rows":
         return self.take(~np.isnan(self.y))
+
+
+def holds_label_alone(y: FloatsWithBlanks) -> NDArray[np.bool_]:
+    """For known labels (n,), whether each row is the only one with its own."""
+    labels = y.astype(np.intp)
+    is_alone: NDArray[np.bool_] = np.bincount(labels)[labels] == 1
+    return is_alone
