@@ -28,6 +28,7 @@ from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.prior import Prior
+from smallpool_shared.privacy.policy import YEARLY_EPSILON, EpsilonChoice
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Task
 from smallpool_shared.schema.words import category_key
@@ -56,7 +57,8 @@ class SmallMLModel:
         alpha: float = 0.1,
         calibration: Strategy = "auto",
         per_class: bool = True,
-        epsilon: float | None = None,
+        epsilon: EpsilonChoice = "auto",
+        yearly_epsilon: float = YEARLY_EPSILON,
         schema: Schema | Path | str | None = None,
         transport: str = "memory",
         seed: int = 0,
@@ -70,6 +72,7 @@ class SmallMLModel:
                 calibration=calibration,
                 per_class=per_class,
                 epsilon=epsilon,
+                yearly_epsilon=yearly_epsilon,
                 seed=seed,
             )
         except ValidationError as error:

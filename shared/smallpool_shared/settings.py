@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from smallpool_shared.wire.records import Record
+from smallpool_shared.privacy.policy import Privacy
 
 MIN_MEMBERS = 3
 MAX_ROUNDS = 150
@@ -14,8 +14,8 @@ ModelKind = Literal["auto", "linear"]
 Strategy = Literal["auto", "split", "cross", "local", "conservative"]
 
 
-class Settings(Record):
-    """`seed` picks folds and candidate splits. Keys, masks and noise never come from it."""
+class Settings(Privacy):
+    """`seed` picks folds and candidate splits. Keys, masks and live noise never come from it."""
 
     kind: ClassVar[str] = "settings"
 
@@ -23,5 +23,4 @@ class Settings(Record):
     alpha: float = Field(0.1, gt=0, lt=1)
     calibration: Strategy = "auto"
     per_class: bool = True
-    epsilon: float | None = Field(None, gt=0)
     seed: int = Field(0, ge=0, lt=2**32)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from smallpool.cli import client_data, monitoring
+from smallpool.cli import privacy_options as privacy
 from smallpool.cli.service_options import (
     AsJson,
     Home,
@@ -109,7 +110,9 @@ def forget(
 def configure(
     home: Home = None,
     address: client_data.Address = None,
-    epsilon: client_data.Ceiling = None,
+    yearly_epsilon: privacy.YearlyEpsilon = None,
+    epsilon: privacy.Epsilon = None,
+    no_epsilon: privacy.NoEpsilon = False,
     trusts_members: client_data.Trust = None,
     min_members: client_data.MinMembers = None,
 ) -> None:
@@ -118,7 +121,8 @@ def configure(
     from smallpool_shared.settings import Settings
     from smallpool_shared.wire.address import Address
 
-    chosen = given(epsilon=epsilon, trusts_members=trusts_members, min_members=min_members)
+    chosen = given(trusts_members=trusts_members, min_members=min_members)
+    chosen |= privacy.privacy_choice(yearly_epsilon, epsilon, no_epsilon)
     if not (chosen or address):
         raise SmallpoolError("Give an option to change. `--help` lists them.")
     business = open_business(home)

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from smallpool.cli import offer_options as offers
+from smallpool.cli import privacy_options as privacy
 from smallpool.cli import reading
 from smallpool.cli.service_options import Home, given, open_business, open_home, say
 from smallpool_shared.errors import SmallpoolError
@@ -28,10 +29,6 @@ Orders = Annotated[
 Address = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Where the coordinator is, if it has moved.")
 ]
-Ceiling = Annotated[
-    float | None,
-    Option(help="Answer only with differential privacy, at this epsilon or less. 0 lifts it."),
-]
 Trust = Annotated[
     bool | None,
     Option(
@@ -49,7 +46,9 @@ def join(
     data: Annotated[str, Option(metavar="FILE", help=_DATA_HELP)],
     home: Home = None,
     mapping: reading.Map = None,
-    epsilon: Ceiling = None,
+    yearly_epsilon: privacy.YearlyEpsilon = None,
+    epsilon: privacy.Epsilon = None,
+    no_epsilon: privacy.NoEpsilon = False,
     trusts_members: Trust = None,
     min_members: MinMembers = None,
     address: Address = None,
@@ -71,7 +70,8 @@ def join(
     joining = Joining(home_folder(home, "client"), invite, moved_to)
     source = _source(None, data, query, mapping, orders, joining.schema, form)
     table = source.load()
-    chosen = given(epsilon=epsilon, trusts_members=trusts_members, min_members=min_members)
+    chosen = given(trusts_members=trusts_members, min_members=min_members)
+    chosen |= privacy.privacy_choice(yearly_epsilon, epsilon, no_epsilon)
     limits = joining.limits(**chosen)
     source = _confirm_columns(source, table, joining.schema)
     business = joining.complete(source, table, limits)

@@ -1,10 +1,11 @@
 """`smallpool coordinator init` and `configure`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
+from smallpool.cli import privacy_options as privacy
 from smallpool.cli import training_options as training
 from smallpool.cli.service_options import Home, given, open_network
 
@@ -25,9 +26,6 @@ Calibration = Annotated[
 PerClass = Annotated[
     bool | None,
     Option("--per-class/--marginal", help="Cover each class (at first), or all rows together."),
-]
-Epsilon = Annotated[
-    float | None, Option(help="Differential privacy for each row. Smaller is more private.")
 ]
 Seed = Annotated[int | None, Option(help="Picks folds and splits, never keys, masks or noise (0).")]
 Quorum = Annotated[
@@ -59,7 +57,9 @@ def init(
     alpha: Alpha = None,
     calibration: Calibration = None,
     per_class: PerClass = None,
-    epsilon: Epsilon = None,
+    yearly_epsilon: privacy.YearlyEpsilon = None,
+    epsilon: privacy.Epsilon = None,
+    no_epsilon: privacy.NoEpsilon = False,
     seed: Seed = None,
     quorum: Quorum = None,
     wait: Wait = None,
@@ -95,8 +95,9 @@ def configure(
     alpha: Alpha = None,
     calibration: Calibration = None,
     per_class: PerClass = None,
-    epsilon: Epsilon = None,
-    no_epsilon: Annotated[bool, Option("--no-epsilon", help="Stop adding noise.")] = False,
+    yearly_epsilon: privacy.YearlyEpsilon = None,
+    epsilon: privacy.Epsilon = None,
+    no_epsilon: privacy.NoEpsilon = False,
     seed: Seed = None,
     quorum: Quorum = None,
     wait: Wait = None,
@@ -108,14 +109,14 @@ def configure(
     window_column: WindowColumn = None,
 ) -> None:
     """Change settings, grow the schema or refresh the prior. It applies from the next run."""
-    options = _settings_among(locals()) | ({"epsilon": None} if no_epsilon else {})
+    options = _settings_among(locals())
     from smallpool.priors.loading import load_prior
     from smallpool_client.files.schema_file import read_schema
     from smallpool_shared.errors import SmallpoolError
 
     if not (options or schema or address or prior or no_prior):
         raise SmallpoolError("Give an option to change. `--help` lists them.")
-    if (prior and no_prior) or (epsilon is not None and no_epsilon):
+    if prior and no_prior:
         raise SmallpoolError("An option and its --no- form contradict each other. Give one.")
     network = open_network(home)
     layout, transfer = read_schema(schema) if schema else None, load_prior(prior) if prior else None
@@ -128,9 +129,11 @@ def configure(
         typer.echo("Restart `serve`, and have members run `smallpool client configure --address`.")
 
 
-def _settings_among(arguments: dict[str, object]) -> dict[str, object]:
+def _settings_among(arguments: dict[str, Any]) -> dict[str, object]:
     from smallpool_server.store.config import Policy
     from smallpool_shared.settings import Settings
 
     names = Settings.model_fields.keys() | Policy.model_fields.keys()
-    return given(**{name: value for name, value in arguments.items() if name in names})
+    chosen = (arguments[name] for name in ("yearly_epsilon", "epsilon", "no_epsilon"))
+    options = given(**{name: value for name, value in arguments.items() if name in names})
+    return options | privacy.privacy_choice(*chosen)

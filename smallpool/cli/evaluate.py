@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from smallpool.cli import privacy_options as privacy
 from smallpool.cli import reading
 from smallpool.cli import training_options as options
 
@@ -36,7 +37,9 @@ def evaluate(
     alpha: options.Alpha = 0.1,
     calibration: options.Calibration = "auto",
     per_class: options.PerClass = True,
-    epsilon: options.Epsilon = None,
+    yearly_epsilon: privacy.YearlyEpsilon = None,
+    epsilon: privacy.Epsilon = None,
+    no_epsilon: privacy.NoEpsilon = False,
     schema: options.SchemaFile = None,
     transport: options.Transport = "memory",
     seed: options.Seed = 0,
@@ -61,7 +64,7 @@ def evaluate(
             alpha=alpha,
             calibration=calibration,
             per_class=per_class,
-            epsilon=epsilon,
+            **privacy.privacy_choice(yearly_epsilon, epsilon, no_epsilon),
             schema=schema,
             transport=transport,
             seed=seed,

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from smallpool.cli import offer_options as offers
+from smallpool.cli import privacy_options as privacy
 from smallpool.cli import reading
 from smallpool.cli import training_options as options
 from smallpool.cli.service_options import say
@@ -29,7 +30,9 @@ def simulate(
     alpha: options.Alpha = 0.1,
     calibration: options.Calibration = "auto",
     per_class: options.PerClass = True,
-    epsilon: options.Epsilon = None,
+    yearly_epsilon: privacy.YearlyEpsilon = None,
+    epsilon: privacy.Epsilon = None,
+    no_epsilon: privacy.NoEpsilon = False,
     schema: options.SchemaFile = None,
     transport: options.Transport = "memory",
     seed: options.Seed = 0,
@@ -71,7 +74,7 @@ def simulate(
             alpha=alpha,
             calibration=calibration,
             per_class=per_class,
-            epsilon=epsilon,
+            **privacy.privacy_choice(yearly_epsilon, epsilon, no_epsilon),
             schema=schema,
             transport=transport,
             seed=seed,

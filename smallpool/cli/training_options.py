@@ -33,9 +33,6 @@ Calibration = Annotated[
 PerClass = Annotated[
     bool, Option("--per-class/--marginal", help="Cover each class, or only all rows together.")
 ]
-Epsilon = Annotated[
-    float | None, Option(help="Differential privacy for each row. Smaller is more private.")
-]
 SchemaFile = Annotated[
     str | None,
     Option(metavar="FILE", help="A schema file or template. By default one is drafted."),

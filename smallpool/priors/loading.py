@@ -49,7 +49,7 @@ def save_prior(prior: Prior, path: Path | str) -> None:
         raise SmallpoolError(f"{path} can hold coefficients only. Choose a name ending in .prior.")
     else:
         fields = prior.model_dump(exclude_defaults=True) | {"inflation": prior.inflation}
-        data = (_HEADER + tomli_w.dumps({"format": Prior.version} | fields)).encode()
+        data = (_HEADER + tomli_w.dumps({"format": Prior.format()} | fields)).encode()
     with replacing(path) as stream:
         stream.write(data)
 
@@ -74,9 +74,9 @@ def parse_toml(kind: type[R], data: bytes, name: str) -> R:
         fields: dict[str, Any] = tomllib.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise SmallpoolError(f"{name} is not valid TOML in UTF-8: {error}.") from None
-    if (version := fields.pop("format", kind.version)) != kind.version:
+    if (version := fields.pop("format", kind.format())) != kind.format():
         raise SmallpoolError(
-            f"{name} has format {version}, but this smallpool reads format {kind.version}. "
+            f"{name} has format {version}, but this smallpool reads format {kind.format()}. "
             "Upgrade smallpool."
         )
     try:

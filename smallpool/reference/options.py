@@ -28,7 +28,7 @@ class Sampling:
 
 def settings_for_mcmc(settings: Settings, transport: str) -> Settings:
     """The sampler knows the linear model only, and needs every row in one place."""
-    if settings.epsilon is not None:
+    if isinstance(settings.epsilon, float):
         raise SmallpoolError(
             "MCMC sees every row and adds no noise, so it cannot give the privacy of --epsilon. "
             "Drop --epsilon, or use --inference ep."
@@ -38,4 +38,4 @@ def settings_for_mcmc(settings: Settings, transport: str) -> Settings:
             f"MCMC needs every row in one place, so it cannot run over '{transport}'. "
             "Drop --transport, or use --inference ep."
         )
-    return settings.model_copy(update={"model": "linear"})
+    return settings.model_copy(update={"model": "linear", "epsilon": None})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from smallpool_client.answering.member import Member
+from smallpool_client.answering.rules import Limits
 from smallpool_server.training.program import train
 from smallpool_server.training.run import Program
 from smallpool_shared.model.pooled import PooledModel
@@ -32,7 +33,11 @@ class Job:
     report: Callable[[Activity], None] = lambda query: None
 
     def member(self, name: str) -> Member:
-        return Member(self.schema, self.businesses[name])
+        return Member(self.schema, self.businesses[name], self.limits())
+
+    def limits(self) -> Limits:
+        """Whoever runs a simulation holds every row, and so consents for every business."""
+        return Limits(epsilon=self.settings.epsilon, yearly_epsilon=self.settings.yearly_epsilon)
 
     def program(self) -> Program[PooledModel]:
         return train(self.schema, self.settings, len(self.businesses), self.prior)

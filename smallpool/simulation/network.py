@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import ValidationInfo, model_validator
 
 from smallpool.reference.sampled import SampledModel
 from smallpool_client.files.conform import business_names, match_columns, to_rows
@@ -36,17 +36,17 @@ class TrainedNetwork(Record):
     refusals: dict[str, str]
     label_values: tuple[bool | int | float | str, ...]
 
-    @model_serializer(mode="wrap")
-    def _write_trees_once(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields: dict[str, Any] = write(self)
+    def stored_fields(self) -> dict[str, Any]:
+        """Every business holds the pooled model's trees, which are written once."""
+        fields = super().stored_fields()
         for trees in _own_trees(fields):
             del trees["shared"]
         return fields
 
     @model_validator(mode="before")
     @classmethod
-    def _share_trees(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        pooled = PooledModel.model_validate(fields["pooled"])
+    def _share_trees(cls, fields: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        pooled = PooledModel.model_validate(fields["pooled"], context=info.context)
         for trees in _own_trees(fields):
             trees["shared"] = pooled.trees
         return fields | {"pooled": pooled}

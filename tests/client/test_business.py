@@ -173,6 +173,8 @@ def test_the_owner_can_switch_to_a_database_and_change_the_rules(business):
     command("client", "configure", "--epsilon", 2, "--min-members", 5, "--home", folder)
     assert business.limits() == Limits(epsilon=2, min_members=5) and business.home.is_private()
     command("client", "configure", "--epsilon", 0, "--home", folder)
-    assert business.limits() == Limits(min_members=5) and not business.home.is_private()
+    assert (
+        business.limits() == Limits(min_members=5, epsilon=None) and not business.home.is_private()
+    )
     with pytest.raises(SmallpoolError, match="min_members"):
         command("client", "configure", "--min-members", 2, "--home", folder)

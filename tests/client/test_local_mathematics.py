@@ -12,7 +12,7 @@ from smallpool_shared.inference.shares import wilson
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.likelihoods.normal import Normal
 from smallpool_shared.trees.lanes import FoldedRows
-from tests.support.members import network, recorded, rows_for, schema_for
+from tests.support.members import NO_NOISE, network, recorded, rows_for, schema_for
 
 SCHEMA = schema_for("regression")
 ROWS = rows_for(SCHEMA, 30, 99)
@@ -49,7 +49,7 @@ def test_a_rows_own_outcome_plays_no_part_in_the_trees_strength_for_it():
 
 
 def test_a_number_is_scored_against_the_other_rows_errors(model):
-    adapted = Member(SCHEMA, ROWS).adapted(model)
+    adapted = Member(SCHEMA, ROWS, NO_NOISE).adapted(model)
     mean, variance = np.hstack(adapted.fits.used.unseen).T
     squares = (model.encoder.encode_target(ROWS.y) - mean) ** 2 / (variance + adapted.noise)
     # The prior counts as two rows with the expected error.
@@ -58,7 +58,7 @@ def test_a_number_is_scored_against_the_other_rows_errors(model):
 
 
 def test_a_credible_interval_leaves_half_of_alpha_on_each_side(model):
-    forecast = finish(model, Member(SCHEMA, ROWS).adapted(model)).forecast(ROWS)
+    forecast = finish(model, Member(SCHEMA, ROWS, NO_NOISE).adapted(model)).forecast(ROWS)
     spread = np.sqrt(forecast.scores.variance) * model.encoder.target_scale
     levels = norm.cdf(forecast.credible, forecast.expected, spread)
     np.testing.assert_allclose(levels, [[0.05, 0.95]] * len(ROWS))

@@ -15,7 +15,7 @@ from smallpool_shared.wire.messages import ProtocolError, parse
 from smallpool_shared.wire.rounds_pb2 import Request
 from tests.support.fuzz import mutated, mutations
 from tests.support.masked import AUTHORITY, identity_of
-from tests.support.members import network, rows_for, schema_for
+from tests.support.members import NO_NOISE, network, rows_for, schema_for
 
 SCHEMA = schema_for()
 
@@ -25,7 +25,7 @@ def transcript():
     """Each request that 'b0' got in a real run, with its member and mask state just before."""
     members, seen, stored = network(SCHEMA, 3), [], {}
     maskers = {name: Masker(name, identity_of(name)) for name in members}
-    run = Run(train(SCHEMA, Settings(model="linear"), 3))
+    run = Run(train(SCHEMA, Settings(model="linear", epsilon=None), 3))
     masked = MaskedRun(run, "run", members, AUTHORITY.certificate)
     while masked.round is not None:
         stored = {k: v for k, v in (stored | members["b0"].changes()).items() if v}
@@ -38,7 +38,7 @@ def transcript():
 
 
 def answer(content, stored, saved):
-    member = Member(SCHEMA, rows_for(SCHEMA, 60, [0, 0]), stored=stored)
+    member = Member(SCHEMA, rows_for(SCHEMA, 60, [0, 0]), NO_NOISE, stored=stored)
     return respond(parse(Request, content), member, Masker("b0", identity_of("b0"), saved))
 
 

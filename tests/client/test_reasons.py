@@ -18,7 +18,7 @@ def trained(task):
     for rows in (table, new):  # an interaction, so that trees have something to find
         bump = (rows["x0"] > 0) & (rows["x1"] > 0)
         rows["y"] = rows["y"] + 2 * bump if task == "regression" else rows["y"].mask(bump, 1)
-    local = SmallMLModel().fit(table, "y", "shop").businesses["s0"]
+    local = SmallMLModel(epsilon=None).fit(table, "y", "shop").businesses["s0"]
     own, fresh = (to_rows(rows[rows["shop"] == "s0"], local.layout) for rows in (table, new))
     return local, own, fresh
 
@@ -87,7 +87,9 @@ def test_reasons_use_the_users_names_and_the_schemas_units():
     schema = draft_schema(table, "churned", "shop")
     worded = {"unit": "days", "aliases": ("Last seen",)}
     columns = [c.model_copy(update=worded) if c.name == "recency" else c for c in schema.columns]
-    model = SmallMLModel(model="linear", schema=schema.model_copy(update={"columns": (*columns,)}))
+    model = SmallMLModel(
+        model="linear", schema=schema.model_copy(update={"columns": (*columns,)}), epsilon=None
+    )
     model.fit(table, "churned", "shop")
     away = table[:1].assign(recency=150).rename(columns={"recency": "Last seen"})
     reason = model.predict(away)["reasons"].item()

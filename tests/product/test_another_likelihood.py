@@ -49,7 +49,7 @@ def test_a_probit_serves_every_layer(probit):
     truth = norm.cdf(new["y"])
     for rows in (table, new):
         rows["y"] = (rows["y"] > rng.normal(size=len(rows))).astype(int)
-    model = SmallMLModel().fit(table, "y", "shop")
+    model = SmallMLModel(epsilon=None).fit(table, "y", "shop")
     predictions = model.predict(new)
     errors = (predictions["probability"] - truth).abs().groupby(new["shop"]).mean()
     assert [name for name, own in model.businesses.items() if own.predictor.own_pattern] == ["s0"]

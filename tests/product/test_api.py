@@ -15,13 +15,13 @@ COLUMNS = {
 
 
 def fit(table, **options):
-    return SmallMLModel(**options).fit(table, "y", "shop")
+    return SmallMLModel(**{"epsilon": None} | options).fit(table, "y", "shop")
 
 
 @pytest.fixture(scope="module")
 def customers():
     table = synthetic_customers(6, 80)
-    return table, SmallMLModel().fit(table, "churned", "shop")
+    return table, SmallMLModel(epsilon=None).fit(table, "churned", "shop")
 
 
 @pytest.mark.parametrize("task", COLUMNS)

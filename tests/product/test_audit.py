@@ -13,7 +13,7 @@ from smallpool_shared.queries.grow import Grow
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.ask import Ask
 from tests.support import reading_rows as read
-from tests.support.members import joined, network, one_row, recorded, rows_for, schema_for
+from tests.support.members import NO_NOISE, joined, network, one_row, recorded, rows_for, schema_for
 
 SECRET = np.array([0.3, 0.5, 1.2, -1.3, 1.1, -1.2, 1.3, -1.1])
 PLAN, UNIQUE = len(SECRET), 3
@@ -49,7 +49,7 @@ def planted(plan=UNIQUE, first=SECRET[0], key=7):
 
 
 def network_with(schema, rows):
-    return network(schema, BUSINESSES) | {"b0": Member(schema, rows)}
+    return network(schema, BUSINESSES) | {"b0": Member(schema, rows, NO_NOISE)}
 
 
 def edited(rows, where, value):
@@ -145,7 +145,7 @@ def test_a_row_alone_in_a_range_of_a_curve(task, place, unguarded):
         first, own = 2.0, np.clip(businesses[0].values[:, 0], -2, 0)
         own[:5] = 0
     businesses[0] = joined(edited(businesses[0], np.s_[:, 0], own), planted(0, first))
-    members = {f"b{k}": Member(schema, rows) for k, rows in enumerate(businesses)}
+    members = {f"b{k}": Member(schema, rows, NO_NOISE) for k, rows in enumerate(businesses)}
     _, seen = recorded(members, subtract=True)
     assert finds(read.readings(seen, read.ranges, 0, "first")) == unguarded
 
@@ -214,7 +214,7 @@ def test_reading_a_row_that_is_alone_in_a_leaf(is_guarded, monkeypatch):
     monkeypatch.setattr(Grow, "for_one_roster", Grow.for_one_roster and is_guarded)
     schema = schema_for("binary", PLAN)
     rows = rows_for(schema, 60, 9)
-    members = network(schema, BUSINESSES, 150) | {"b0": Member(schema, rows)}
+    members = network(schema, BUSINESSES, 150) | {"b0": Member(schema, rows, NO_NOISE)}
     _, seen = recorded(members, subtract=True)
     rounds = [item for item in seen if isinstance(item.query, Grow)]
     assert min(item.total["splits"][:, -1, -1].min() for item in rounds) >= 10

@@ -12,7 +12,7 @@ STRATEGIES = ["auto", "split", "cross", "local", "conservative"]
 
 
 def fit(table, **options):
-    return SmallMLModel(**{"model": "linear"} | options).fit(table, "y", "shop")
+    return SmallMLModel(**{"epsilon": None} | {"model": "linear"} | options).fit(table, "y", "shop")
 
 
 def trials(task, seeds, options, **network):
@@ -123,7 +123,9 @@ def test_credible_intervals_hold_the_true_mean(kind, bend, least):
 
 def test_a_likely_event_is_never_called_low_risk():
     table, new = generated(new_rows=200, intercept=2.5)
-    model = SmallMLModel(model="linear").fit(table.rename(columns={"y": "churn"}), "churn", "shop")
+    model = SmallMLModel(model="linear", epsilon=None).fit(
+        table.rename(columns={"y": "churn"}), "churn", "shop"
+    )
     predictions = model.predict(new)
     likely = predictions["action"][predictions["probability"] > 0.5]
     assert STILL_LIKELY in set(likely)

@@ -24,7 +24,7 @@ from tests.support.generated import generated
 
 
 def evaluate(table, **options):
-    return SmallMLModel(model="linear").evaluate(table, "y", "shop", **options)
+    return SmallMLModel(model="linear", epsilon=None).evaluate(table, "y", "shop", **options)
 
 
 @cache

@@ -106,7 +106,7 @@ def refused_or_used(path):
     with suppress(SmallpoolError):
         prior = load_prior(path)
         assert describe(prior)
-        model = SmallMLModel(model="linear", prior=prior).fit(SHOPS, "y", "shop")
+        model = SmallMLModel(model="linear", prior=prior, epsilon=None).fit(SHOPS, "y", "shop")
         assert model.predict(SHOPS)["probability"].between(0, 1).all()
 
 

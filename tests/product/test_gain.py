@@ -62,7 +62,7 @@ def test_effects_find_a_known_slope_and_the_business_that_differs():
     table["shop"] = np.repeat([f"s{k}" for k in range(6)], 200)
     slope = np.where(table["shop"] == "s0", 3.0, 1.0)
     table["y"] = slope * table["a"] - 0.5 * table["b"] + rng.normal(0, 0.3, 1200)
-    network = SmallMLModel(model="linear").fit(table, "y", "shop")
+    network = SmallMLModel(model="linear", epsilon=None).fit(table, "y", "shop")
     model, rows = network.businesses["s0"], network.fits["s0"].rows
     assert list(effects.importance(model.layout, effects.amounts(model, rows))) == ["a", "b", "c"]
     before = rows.values.copy()

@@ -40,7 +40,7 @@ def losses(local, new):
 @pytest.mark.parametrize("task", ["binary", "regression"])
 def test_it_helps_a_business_with_its_own_pattern_and_harms_no_other(task, tmp_path):
     table, new = network(task)
-    model = SmallMLModel().fit(table, "y", "shop")
+    model = SmallMLModel(epsilon=None).fit(table, "y", "shop")
     for shop, rows in new.groupby("shop"):
         with_it, without = losses(model.businesses[shop], rows)
         assert with_it / without < (0.9 if shop in SPECIAL else 1.01)

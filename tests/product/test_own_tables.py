@@ -19,7 +19,7 @@ TABLE = INPUTS.assign(churned=LEFT)
 
 
 def fit(table, target="churned", **options):
-    return SmallMLModel(model="linear", **options).fit(table, target, "shop")
+    return SmallMLModel(model="linear", **{"epsilon": None} | options).fit(table, target, "shop")
 
 
 @pytest.mark.parametrize("name", ["retained", "Is Active", "not_churned"])
@@ -98,7 +98,7 @@ def test_random_folds_over_a_numbered_week_are_pointed_out():
     table["Week No"] = table.groupby("shop").cumcount()
 
     def notes(**options):
-        model = SmallMLModel(model="linear")
+        model = SmallMLModel(model="linear", epsilon=None)
         return " ".join(model.evaluate(table, "y", "shop", folds=2, **options).notes)
 
     assert "If 'Week No' orders the rows in time" in notes()

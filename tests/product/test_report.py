@@ -20,7 +20,9 @@ MARKUP = '<img src=x> $\\frac{a}$ & {{ 1 }} "店"'
 
 
 def fitted(table, target="y", **options):
-    return SmallMLModel(**{"model": "linear"} | options).fit(table, target, "shop")
+    return SmallMLModel(**{"epsilon": None} | {"model": "linear"} | options).fit(
+        table, target, "shop"
+    )
 
 
 def page_of(model, folder, *evaluation, **options):
@@ -120,7 +122,7 @@ def test_it_leads_with_the_answer_and_says_where_figures_come_from(tmp_path):
 def test_a_dated_number_is_not_passed_off_as_a_forecast(tmp_path):
     table = generated("regression", 3, 60)[0]
     table["week"] = pd.Timestamp("2020-01-06") + pd.to_timedelta(7 * (table.index % 60), "D")
-    model = SmallMLModel(model="linear")
+    model = SmallMLModel(model="linear", epsilon=None)
     evaluation = model.evaluate(table, "y", "shop", folds=2)
     assert "not a test of forecasting" in page_of(model, tmp_path)
     page = page_of(model, tmp_path, evaluation)

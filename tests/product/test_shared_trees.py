@@ -16,7 +16,7 @@ TASKS = ["binary", "multiclass", "regression"]
 
 @cache
 def fitted(task, kind="auto"):
-    return SmallMLModel(task=task, model=kind).fit(rule_based(task)[0], "y", "shop")
+    return SmallMLModel(task=task, model=kind, epsilon=None).fit(rule_based(task)[0], "y", "shop")
 
 
 def loss(model, new):
@@ -56,7 +56,7 @@ def test_shuffled_labels_gain_nothing_and_lose_little(task):
     table, new, _ = rule_based(task)
     rng = np.random.default_rng(1)
     table, new = (t.assign(y=rng.permutation(t["y"].to_numpy())) for t in (table, new))
-    model = SmallMLModel(task=task).fit(table, "y", "shop")
+    model = SmallMLModel(task=task, epsilon=None).fit(table, "y", "shop")
     if task == "regression":
         guess, new_guess = 1, ((new["y"] - table["y"].mean()) ** 2).mean() / table["y"].var()
     else:
@@ -79,7 +79,7 @@ def test_parts_add_up_and_name_the_columns_that_matter(task):
 
 def test_a_business_that_took_no_part_gets_its_own_level():
     table, new, truth = rule_based("regression")
-    model = SmallMLModel().fit(table[table["shop"] != "s5"], "y", "shop")
+    model = SmallMLModel(epsilon=None).fit(table[table["shop"] != "s5"], "y", "shop")
     is_own = (new["shop"] == "s5").to_numpy()
 
     def bias():
@@ -105,7 +105,9 @@ def test_a_rule_on_the_weekday_carries_into_the_future():
     table = pd.DataFrame({"day": day, "shop": list("abcd") * 160, "x": rng.normal(size=640)})
     truth = 2.0 * ((day.dt.day_of_week == 5) & (table["x"] > 0))
     table["y"] = truth + rng.normal(0, 0.2, 640)
-    forecast = SmallMLModel().fit(table[:560], "y", "shop").predict(table[560:])["prediction"]
+    forecast = (
+        SmallMLModel(epsilon=None).fit(table[:560], "y", "shop").predict(table[560:])["prediction"]
+    )
     assert (forecast - truth[560:]).std() < 0.5 * truth.std()
 
 
@@ -124,13 +126,13 @@ def test_rules_are_learned_where_most_customers_look_alike():
     a, b = rng.random((2, 400)) < 0.5
     table = pd.DataFrame({"a": a, "b": b, "shop": np.arange(400) % 4})
     table["y"] = (a ^ b) + rng.normal(0, 0.5, 400)
-    forecast = SmallMLModel().fit(table, "y", "shop").predict(table)["prediction"]
+    forecast = SmallMLModel(epsilon=None).fit(table, "y", "shop").predict(table)["prediction"]
     assert np.abs(forecast - (a ^ b)).mean() < 0.1
 
 
 def test_trees_apply_more_strongly_at_a_larger_business():
     table = rule_based("regression")[0]
     table["y"] *= table["shop"].map({"s0": 0.6, "s5": 1.5}).fillna(1)
-    businesses = SmallMLModel().fit(table, "y", "shop").businesses
+    businesses = SmallMLModel(epsilon=None).fit(table, "y", "shop").businesses
     strengths = [businesses[shop].predictor.trees.strength for shop in ("s0", "s2", "s5")]
     assert 0.5 < strengths[0] < 0.8 < strengths[1] < 1.2 < strengths[2] < 1.6

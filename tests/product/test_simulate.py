@@ -26,7 +26,7 @@ def test_the_command_and_python_agree(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "chance that 'churned' is 'yes'" in done.stdout
     assert "shop 05: No rows to learn from" in done.stdout
-    expected = SmallMLModel(model="linear").fit(TABLE, "churned", "shop").predict(new)
+    expected = SmallMLModel(model="linear", epsilon=None).fit(TABLE, "churned", "shop").predict(new)
     written = pd.read_csv(tmp_path / "o" / "predictions.csv")
     pd.testing.assert_frame_equal(written, expected.reset_index(drop=True), check_dtype=False)
     assert (tmp_path / "o" / "report.html").stat().st_size > 0

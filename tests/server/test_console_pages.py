@@ -21,6 +21,7 @@ from smallpool_server.operator.network import Network
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.web.access import page_token
 from tests.support.generated import generated
+from tests.support.members import NO_NOISE
 
 MARKUP = "<b>x</b>"
 
@@ -40,12 +41,16 @@ def sales():
     )
     truth = 50 - 2 * table.price + 5 * (table.offer == "yes") + 8 * (table.day.dt.weekday == 5)
     table["sold"] = truth + rng.normal(size=count)
-    return SmallMLModel(model="linear").fit(table, "sold", "shop").pooled
+    return SmallMLModel(model="linear", epsilon=None).fit(table, "sold", "shop").pooled
 
 
 @cache
 def classes():
-    return SmallMLModel(model="linear").fit(generated("multiclass", 4)[0], "y", "shop").pooled
+    return (
+        SmallMLModel(model="linear", epsilon=None)
+        .fit(generated("multiclass", 4)[0], "y", "shop")
+        .pooled
+    )
 
 
 @pytest.fixture
@@ -77,7 +82,11 @@ def test_effects_of_a_count_are_at_whole_numbers():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"shop": np.resize(list("abc"), 300), "refunds": rng.poisson(0.3, 300)})
     table["churned"] = rng.integers(0, 2, 300)
-    model = SmallMLModel(model="linear", schema="churn").fit(table, "churned", "shop").pooled
+    model = (
+        SmallMLModel(model="linear", schema="churn", epsilon=None)
+        .fit(table, "churned", "shop")
+        .pooled
+    )
     (effect,) = population_effects(model, 1)
     assert list(effect.outcomes) == ["0 refunds", "1 refund"]
 
@@ -87,7 +96,7 @@ def test_an_effect_is_what_a_member_with_no_rows_would_compute(label):
     model = classes()
     no_rows = to_rows(generated("multiclass", 4)[0], model.layout).take(np.arange(0))
     newcomer, typical = (
-        Member(model.layout, no_rows).adapt(model),
+        Member(model.layout, no_rows, NO_NOISE).adapt(model),
         model.encoder.centre[model.encoder.form == Form.LINEAR],
     )
     for effect in population_effects(model, label):
@@ -101,7 +110,7 @@ def test_an_effect_is_what_a_member_with_no_rows_would_compute(label):
 @pytest.mark.parametrize("options", [{}, {"epsilon": 8}], ids=["auto", "private"])
 def test_effects_of_curves_and_of_private_models(network, console, options, repeatable):
     table = synthetic_customers(5, 300)
-    model = SmallMLModel(**options).fit(table, "churned", "shop").pooled
+    model = SmallMLModel(**{"epsilon": None} | options).fit(table, "churned", "shop").pooled
     recency = next(effect for effect in population_effects(model, 1) if effect.name == "recency")
     first, *_, last = recency.outcomes.values()
     assert recency.is_clear and last > first + 0.1

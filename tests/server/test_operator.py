@@ -31,7 +31,7 @@ DAY = 86400
 @cache
 def model():
     rows = {name: rows_for(SCHEMA, 40, k) for k, name in enumerate(NAMES)}
-    return memory.run(Job(SCHEMA, Settings(model="linear"), None, rows)).model
+    return memory.run(Job(SCHEMA, Settings(model="linear", epsilon=None), None, rows)).model
 
 
 def admit(network, name):

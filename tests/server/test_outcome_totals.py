@@ -16,7 +16,7 @@ from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.queries.outcomes import Batch, OutcomeTotals
 from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.sums.fixed_point import from_words
-from tests.support.members import TARGETS, joined, network, opening, recorded, schema_for
+from tests.support.members import NO_NOISE, TARGETS, joined, network, opening, recorded, schema_for
 from tests.support.monitored import Business, trained
 
 QUERY = parse_query(OutcomeTotals(versions=(2, 1)).to_bytes())
@@ -91,7 +91,7 @@ def test_a_repeated_question_gets_the_same_answer_after_a_restart(shop):
     shop.predict_then_learn(shop.customers(25))
     first = answer(member := member_of(shop), "check")
     shop.predict_then_learn(shop.customers(25, seed=2))
-    restarted = Member(shop.schema, shop.data, stored=member.changes())
+    restarted = Member(shop.schema, shop.data, NO_NOISE, stored=member.changes())
     restarted.outcomes = member.outcomes
     assert answer(restarted, "check")["coverage"].tolist() == first["coverage"].tolist()
     assert counts(restarted) == (50, 50)
@@ -99,7 +99,7 @@ def test_a_repeated_question_gets_the_same_answer_after_a_restart(shop):
 
 def test_a_stricter_business_takes_larger_steps(shop):
     shop.predict_then_learn(shop.customers(49))
-    member = member_of(shop, Limits(min_rows=50))
+    member = member_of(shop, Limits(min_rows=50, epsilon=None))
     assert counts(member) == (0, 0)
     shop.predict_then_learn(shop.customers(1, seed=2))
     assert counts(member) == (50, 50)

@@ -11,7 +11,7 @@ from tests.support.generated import covered, generated
 
 
 def fit(table, **options):
-    return SmallMLModel(**options).fit(table, "y", "shop")
+    return SmallMLModel(**{"epsilon": None} | options).fit(table, "y", "shop")
 
 
 def test_federated_equals_centralised():

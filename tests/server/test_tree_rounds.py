@@ -19,6 +19,7 @@ from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.trees.lanes import CORRECTING, FOLDS
+from tests.support.members import NO_NOISE
 from tests.support.rule_based import rule_based
 
 
@@ -33,9 +34,9 @@ def trained(task, *, restart_every=None, leave_at=None):
     table = rule_based(task, businesses=4, rows=80)[0]
     schema = draft_schema(table, "y", "shop", task)
     rows = split_by_business(to_rows(table, schema), table["shop"])
-    members = {name: Member(schema, own) for name, own in rows.items()}
+    members = {name: Member(schema, own, NO_NOISE) for name, own in rows.items()}
     stored = {name: {} for name in members}
-    run, queries = Run(train(schema, Settings(), len(members))), []
+    run, queries = Run(train(schema, Settings(epsilon=None), len(members))), []
     while run.query is not None:
         restarts = restart_every and run.step % restart_every == 0
         query = parse_query(run.query.to_bytes()) if restarts else run.query
@@ -44,7 +45,7 @@ def trained(task, *, restart_every=None, leave_at=None):
         if restarts:
             for name, member in members.items():
                 stored[name] |= member.changes()
-                members[name] = Member(schema, rows[name], stored=stored[name])
+                members[name] = Member(schema, rows[name], NO_NOISE, stored=stored[name])
         if run.step == leave_at and not run.attempt:
             del members["s3"]
             run.abandon()

@@ -99,7 +99,8 @@ class LiveNetwork:
 
     def join(self, name, *options):
         code = self.coordinator("invite", name).strip()
-        return self.client(name, "join", code, "--data", self.data(name), *options)
+        consent = ["--no-epsilon"] * (self.network.config().settings.guarantee is None)
+        return self.client(name, "join", code, "--data", self.data(name), *consent, *options)
 
     def start(self, name, *options):
         words = ("coordinator", "serve") if name == COORDINATOR else ("client", "run")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_client.answering.member import Member
+from smallpool_client.answering.rules import Limits
 from smallpool_server.training.program import train
 from smallpool_server.training.run import Run
 from smallpool_shared.schema.rows import Rows
@@ -20,6 +21,7 @@ TARGETS = {
     "multiclass": Target(name="y", task="multiclass", labels=("a", "b", "c")),
     "regression": Target(name="y", task="regression", low=-20, high=20),
 }
+NO_NOISE = Limits(epsilon=None)
 PLANS = ("basic", "plus", "family", "unique")
 
 
@@ -53,7 +55,10 @@ def joined(*parts):
 
 
 def network(schema, businesses=4, rows=60, seed=0):
-    return {f"b{k}": Member(schema, rows_for(schema, rows, [seed, k])) for k in range(businesses)}
+    return {
+        f"b{k}": Member(schema, rows_for(schema, rows, [seed, k]), NO_NOISE)
+        for k in range(businesses)
+    }
 
 
 class Seen(NamedTuple):
@@ -71,7 +76,9 @@ def summed(members, ask):
 def recorded(members, *, subtract=False, previous=None, prior=None, **settings):
     """Trains, and returns the model with all that the coordinator received."""
     schema, roster = next(iter(members.values())).schema, tuple(members)
-    run = Run(train(schema, Settings(**settings), len(members), prior, previous))
+    run = Run(
+        train(schema, Settings(**{"epsilon": None} | settings), len(members), prior, previous)
+    )
     name, seen = uuid.uuid4().hex, []
     while (query := run.query) is not None:
         total, first = summed(members, Ask(name, run.step, 0, roster, query)), None

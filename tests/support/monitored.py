@@ -7,7 +7,7 @@ import numpy as np
 from smallpool_client.answering.member import Member
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.monitoring.tables import Outcomes
-from tests.support.members import joined, network, recorded, rows_for, schema_for
+from tests.support.members import NO_NOISE, joined, network, recorded, rows_for, schema_for
 
 
 @cache
@@ -15,7 +15,7 @@ def trained(task="binary", rows=150, seed=0, slope=1.0):
     """A business's model and its training rows. A negative slope learns the pattern backwards."""
     schema = schema_for(task)
     own = rows_for(schema, rows, [seed, 99], slope)
-    members = {**network(schema, 2, rows, seed), "own": Member(schema, own)}
+    members = {**network(schema, 2, rows, seed), "own": Member(schema, own, NO_NOISE)}
     pooled, _ = recorded(members, model="linear")
     return members["own"].adapt(pooled), own
 

@@ -21,7 +21,11 @@ from smallpool_shared.wire.service_pb2 import Model
 
 def trained_home(folder, table, target, **options):
     """The business holds the rows of the table's first shop, in own.csv."""
-    pooled = SmallMLModel(**{"model": "linear"} | options).fit(table, target, "shop").pooled
+    pooled = (
+        SmallMLModel(**{"epsilon": None} | {"model": "linear"} | options)
+        .fit(table, target, "shop")
+        .pooled
+    )
     with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
         connection.executescript((Path(__file__).parents[1] / "fixtures/client_1.sql").read_text())
     home = Home(folder)

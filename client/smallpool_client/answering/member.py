@@ -126,7 +126,8 @@ class Member:
 
     def budget(self) -> BudgetStatus | None:
         """For the owner's eyes only. None if epsilon has never applied to this business."""
-        budget, ceiling = self._state.get(Budget), self.limits.epsilon
+        budget, own = self._state.get(Budget), self.limits.guarantee
+        ceiling = own.epsilon if own else None
         if budget is None and ceiling:
             budget = Budget.unspent(ceiling, self.schema)
         if budget is None:

@@ -13,14 +13,14 @@ from smallpool_client.answering import cells
 from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_shared.errors import Refusal
 from smallpool_shared.model.encoder import Encoder, Form
-from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON
 from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
+from smallpool_shared.privacy.policy import Privacy, private_by_default
 from smallpool_shared.schema.rows import Rows, holds_label_alone
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.sums.folds import held_out
-from smallpool_shared.wire.records import FloatsWithBlanks, Record, Words
+from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 SNAPSHOT_STEP = 20
 MIN_ROWS = 20
@@ -28,25 +28,26 @@ _REACH = 0.5  # of a column's span: how far its most extreme values may stand ou
 _TRIES = 6
 
 
-class Limits(Record):
+class Limits(Privacy):
     """
-    A business can make the rules stricter, never looser. With `epsilon`, its own ceiling, it
-    answers only with noise. Unless it `trusts_members` to add their shares, it adds all of it.
+    A business can make the rules stricter, never looser. It answers only with noise, within its
+    own guarantee, unless its owner has consented to none. Unless it `trusts_members` to add their
+    shares of the noise, it adds all of it.
     """
 
     kind: ClassVar[str] = "limits"
+    upgrades = (private_by_default,)
 
     min_members: int = Field(MIN_MEMBERS, ge=MIN_MEMBERS)
     min_rows: int = Field(MIN_ROWS, ge=MIN_ROWS)
-    epsilon: float | None = Field(None, ge=LEAST_EPSILON, le=MOST_EPSILON)
     trusts_members: bool = True
 
 
 def check_ask(ask: Ask, limits: Limits) -> None:
     """Looks at no row, so that under epsilon a refusal says nothing about them."""
     price = ask.query.price if isinstance(ask.query, NoisyQuery) else None
-    if limits.epsilon and (price is None or price.epsilon > limits.epsilon):
-        raise Refusal(f"it answers only with noise, at an epsilon of at most {limits.epsilon:g}")
+    if (own := limits.guarantee) and (price is None or price.epsilon > own.epsilon):
+        raise Refusal(f"it answers only with noise, at an epsilon of at most {own.epsilon:g}")
     if ask.members < limits.min_members:
         raise Refusal(f"a sum needs at least {limits.min_members} members")
     if not 0 <= ask.step < MAX_ROUNDS:

@@ -60,8 +60,9 @@ class Joining:
         that what it agreed to cannot be weakened later without its say.
         """
         stored = self._home.facts.get("limits")
-        limits = Limits.from_bytes(stored) if stored else Limits()
-        return with_choices(limits, **{"epsilon": limits.epsilon or self.settings.epsilon} | chosen)
+        offered = self.settings.model_dump(include={"epsilon", "yearly_epsilon"})
+        limits = Limits(**offered) if self.settings.guarantee else Limits()
+        return with_choices(Limits.from_bytes(stored) if stored else limits, **chosen)
 
     def complete(self, source: Source, table: "pd.DataFrame", limits: Limits) -> Business:
         """A business that joins again keeps its ledger, snapshot and spent budget."""
@@ -89,10 +90,8 @@ class Joining:
 
 
 def with_choices(limits: Limits, **chosen: object) -> Limits:
-    """An epsilon of 0 lifts the ceiling."""
-    fields = limits.model_dump() | chosen
     try:
-        return Limits.model_validate(fields | {"epsilon": fields["epsilon"] or None})
+        return Limits.model_validate(limits.model_dump() | chosen)
     except ValidationError as error:
         raise SmallpoolError(f"An option is not valid: {first_problem(error)}.") from None
 
@@ -103,23 +102,24 @@ def promise(settings: Settings, limits: Limits) -> list[str]:
     masked = (
         f"masked so that only a total over at least {limits.min_members} businesses is readable"
     )
-    if (epsilon := limits.epsilon or settings.epsilon) is None:
+    if (guarantee := limits.guarantee or settings.guarantee) is None:
         return [
             *lines,
             f"Leaves: sums over your rows, {masked}, and whether {SNAPSHOT_STEP} or more rows "
             "have changed.",
             f"Categories that fewer than {SMALLEST_CELL} of your customers hold are merged first.",
+            "With no noise, the operator could read the outcomes of many single customers.",
             f"Also leaves, masked: how often predictions were right, {SNAPSHOT_STEP} or more "
             "outcomes at a time.",
             "`smallpool client ledger` lists everything that has left, and who was in each sum.",
         ]
-    lines.append(f"Leaves: sums with noise (epsilon at most {epsilon:g} a row), {masked}.")
+    lines.append(f"Leaves: sums with noise ({guarantee.describe()}), {masked}.")
     if limits.epsilon is None:
         lines.append(
             "The operator can lessen or stop the noise, unless you run "
-            f"`smallpool client configure --epsilon {epsilon:g}`."
+            f"`smallpool client configure --epsilon {guarantee.epsilon:g}`."
         )
-    elif settings.epsilon is None or settings.epsilon > epsilon:
+    elif not (settings.guarantee and settings.guarantee.implies(guarantee)):
         lines.append(
             "The network trains with less noise than that, so you will get its model but add "
             "nothing to it."

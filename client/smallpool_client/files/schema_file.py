@@ -60,7 +60,7 @@ def write_schema(schema: Schema, path: Path | str) -> None:
 
 
 def schema_text(schema: Schema) -> str:
-    top = {"format": Schema.version, "purpose": schema.purpose, "identifiers": schema.identifiers}
+    top = {"format": Schema.format(), "purpose": schema.purpose, "identifiers": schema.identifiers}
     top |= schema.model_dump(include={"horizon"}, exclude_defaults=True)
     sections = [_HEADER + tomli_w.dumps(top), "[target]\n" + _section(schema.target)]
     sections += ["[[columns]]\n" + _section(column) for column in schema.columns]
@@ -88,10 +88,10 @@ def _section(part: Column | Target) -> str:
 
 
 def _parse(document: dict[str, Any]) -> Schema:
-    version = document.pop("format", Schema.version)
-    if version != Schema.version:
+    version = document.pop("format", Schema.format())
+    if version != Schema.format():
         raise SmallpoolError(
-            f"the format is {version}, but this smallpool reads format {Schema.version}. "
+            f"the format is {version}, but this smallpool reads format {Schema.format()}. "
             "Upgrade smallpool"
         )
     target, columns = document.get("target"), document.get("columns", [])

@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from smallpool_shared.privacy.policy import private_by_default
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MIN_MEMBERS, Settings
 from smallpool_shared.wire.records import Record
@@ -35,6 +36,7 @@ class Policy(Record):
 
 class Config(Record):
     kind: ClassVar[str] = "network configuration"
+    upgrades = (lambda old: old | {"settings": private_by_default(old["settings"])},)
 
     address: str
     layout: Schema

@@ -38,8 +38,8 @@ def train(
         )
     if prior:
         check_prior(prior, schema)
-    if settings.epsilon is not None:
-        return (yield from train_privately(schema, settings, settings.epsilon, prior, previous))
+    if guarantee := settings.guarantee:
+        return (yield from train_privately(schema, settings, guarantee, prior, previous))
     likelihood = likelihood_for(schema.target)
     is_linear = settings.model == "linear"
     matrices = likelihood.blocks * (NODES if is_linear else 2)

@@ -12,10 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from smallpool_shared.privacy.policy import DELTA
 from smallpool_shared.wire.records import Integers
-
-DELTA = 1e-5
-LEAST_EPSILON, MOST_EPSILON = 0.01, 1000.0
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from smallpool_shared.errors import Refusal
-from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON, noise_scale, rho_of
+from smallpool_shared.privacy.accounting import noise_scale, rho_of
+from smallpool_shared.privacy.policy import Epsilon
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
@@ -20,7 +21,7 @@ MAX_NOISY_WORDS = 100_000  # exact noise takes about 10 microseconds a number
 class Price(Record):
     """The run still means to spend the share `left` of epsilon's cost, and `part` of that now."""
 
-    epsilon: float = Field(ge=LEAST_EPSILON, le=MOST_EPSILON)
+    epsilon: Epsilon
     left: float = Field(ge=1e-4, le=1)
     part: float = Field(ge=1e-3, le=1)
 

@@ -1,12 +1,20 @@
 """Validated, immutable, data-only objects, and their bytes."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, GetPydanticSchema, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetPydanticSchema,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import core_schema
 
 from smallpool_shared.errors import SmallpoolError
@@ -33,19 +41,52 @@ Integers = Annotated[NDArray[np.int64], _array_field(np.int64)]
 Words = Annotated[NDArray[np.uint64], _array_field(np.uint64)]
 
 
+Fields = dict[str, Any]
+Upgrade = Callable[[Fields], Fields]
+
+_FORMAT = "#format"  # of a record inside another; absent in format 1
+_STORED = object()
+
+
 class Record(BaseModel):
-    """A value that can be sent or stored. Those that stand alone set `kind` and `version`."""
+    """
+    A value that can be sent or stored. Those that stand alone set `kind`.
+
+    To change a stored record, append to its `upgrades` a function from the last format's fields to
+    the new one's. They run when it is read, alone or inside another, and before its parts' own.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     kind: ClassVar[str] = "record"
-    version: ClassVar[int] = 1
+    upgrades: ClassVar[tuple[Upgrade, ...]] = ()
+
+    @classmethod
+    def format(cls) -> int:
+        return len(cls.upgrades) + 1
+
+    def stored_fields(self) -> Fields:
+        """As plain values, with the format of every part."""
+        fields = {name: _plain(getattr(self, name)) for name in type(self).model_fields}
+        return fields | ({_FORMAT: self.format()} if self.upgrades else {})
 
     def to_bytes(self) -> bytes:
-        message = pb.Record(kind=self.kind, version=self.version)
-        for name, value in self.model_dump().items():
+        message = pb.Record(kind=self.kind, version=self.format())
+        for name, value in self.stored_fields().items():
             _write(value, message.body.fields[name])
         return message.SerializeToString(deterministic=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _upgrade(cls, value: Any, build: Callable[[Any], Self], info: ValidationInfo) -> Self:
+        if info.context is _STORED and type(value) is dict:
+            value = dict(value)
+            stored = value.pop(_FORMAT, 1)
+            if type(stored) is not int or not 1 <= stored <= cls.format():
+                raise ValueError("a part has a newer format than this smallpool reads. Upgrade it")
+            for upgrade in cls.upgrades[stored - 1 :]:
+                value = upgrade(value)
+        return build(value)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -55,16 +96,16 @@ class Record(BaseModel):
     def from_message(cls, message: pb.Record) -> Self:
         if message.kind != cls.kind:
             raise SmallpoolError(f"This is not a smallpool {cls.kind}.")
-        if message.version != cls.version:
+        if not 1 <= message.version <= cls.format():
             raise SmallpoolError(
                 f"This {cls.kind} has format {message.version}, but this smallpool reads format "
-                f"{cls.version}. Upgrade whichever side is older."
+                f"{cls.format()}. Upgrade whichever side is older."
             )
         try:
-            return cls.model_validate(_read_fields(message.body))
+            return cls.model_validate(_read_fields(message.body), context=_STORED)
         except ValidationError as error:
             raise SmallpoolError(f"This {cls.kind} is damaged: {first_problem(error)}") from None
-        except (KeyError, IndexError, ValueError):
+        except (KeyError, IndexError, TypeError, ValueError):
             raise SmallpoolError(f"This {cls.kind} is damaged: an array is malformed.") from None
 
 
@@ -81,6 +122,18 @@ def first_problem(error: ValidationError) -> str:
     where = ".".join(map(str, problem["loc"]))
     message = problem["msg"].removeprefix("Value error, ")
     return f"{where}: {message}" if where else message
+
+
+def _plain(value: object) -> object:
+    match value:
+        case Record():
+            return value.stored_fields()
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case dict():
+            return {name: _plain(item) for name, item in value.items()}
+        case _:
+            return value
 
 
 def _write(value: object, into: pb.Value) -> None:

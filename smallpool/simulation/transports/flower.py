@@ -42,7 +42,7 @@ def run(job: Job) -> Outcome:
         created = Network.create(folder / "network", job.schema, "127.0.0.1:1", job.prior, options)
         with closing(created) as network:
             for alias, name in names.items():
-                enrol(network, alias, folder / alias, job.businesses[name])
+                enrol(network, alias, folder / alias, job.businesses[name], job.limits())
             log = _train(job, network, folder / "flower", [folder / alias for alias in names])
             ended = next(iter(network.runs.latest(1)), None)
             if ended is None or ended.ended_at is None:
@@ -57,7 +57,7 @@ def run(job: Job) -> Outcome:
             )
 
 
-def enrol(network: Network, name: str, folder: Path, rows: Rows) -> None:
+def enrol(network: Network, name: str, folder: Path, rows: Rows, limits: Limits) -> None:
     """Leave `folder` as `client join` would, but with rows that come from no file."""
     config, rows = network.config(), rows.labelled()
     identity = network.authority.new_identity("member", MEMBER_LIFE, name)
@@ -76,7 +76,7 @@ def enrol(network: Network, name: str, folder: Path, rows: Rows) -> None:
             source_file=str(folder / "never written"),
         )
         home.facts.set(data_read=home.reading_stamp())
-        Business(home).set_limits(Limits())
+        Business(home).set_limits(limits)
 
 
 def _train(job: Job, network: Network, folder: Path, homes: list[Path]) -> str:

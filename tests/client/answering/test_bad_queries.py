@@ -16,7 +16,7 @@ from smallpool_shared.queries.registry import QUERIES, parse_query
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.wire import record_pb2 as pb
 from smallpool_shared.wire.records import _write
-from tests.support.members import network, recorded, rows_for, schema_for
+from tests.support.members import NO_NOISE, network, recorded, rows_for, schema_for
 
 SCHEMA = schema_for()
 ROWS = rows_for(SCHEMA, 60, [0, 0])
@@ -32,7 +32,7 @@ def uses():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(adapt, "with_own_pattern", lambda model, rows, fit: fit)
         for settings in ({}, {"epsilon": 1.0}, {"model": "linear", "calibration": "local"}):
-            member, stored = Member(SCHEMA, ROWS), {}
+            member, stored = Member(SCHEMA, ROWS, NO_NOISE), {}
             for step, item in enumerate(recorded(network(SCHEMA, 4, 150), **settings)[1]):
                 found.setdefault(type(item.query), (item.query, step, stored))
                 member.answer(Ask("run", step, 0, ROSTER, item.query))
@@ -45,7 +45,9 @@ def outcome(data, step, stored):
     started = time.process_time()
     try:
         query = parse_query(data)
-        words = Member(SCHEMA, ROWS, stored=stored).answer(Ask("run", step, 0, ROSTER, query))
+        words = Member(SCHEMA, ROWS, NO_NOISE, stored=stored).answer(
+            Ask("run", step, 0, ROSTER, query)
+        )
     except SmallpoolError:
         return "refused"
     finally:
@@ -137,4 +139,4 @@ def test_oversized_answers_are_refused_before_any_work(uses, bounded_memory):
     for kind, update in ((Moments, {"labels": 10**12}), (NoisyCounts, {"bins": bins})):
         query = uses[kind][0].model_copy(update=update)
         with pytest.raises(Refusal, match="an answer may hold at most"):
-            Member(SCHEMA, ROWS).answer(Ask("run", 0, 0, ROSTER, query))
+            Member(SCHEMA, ROWS, NO_NOISE).answer(Ask("run", 0, 0, ROSTER, query))

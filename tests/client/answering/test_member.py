@@ -14,7 +14,15 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import MAX_ROUNDS, Settings
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.sums.fixed_point import to_words
-from tests.support.members import TARGETS, network, opening, recorded, rows_for, schema_for
+from tests.support.members import (
+    NO_NOISE,
+    TARGETS,
+    network,
+    opening,
+    recorded,
+    rows_for,
+    schema_for,
+)
 
 SCHEMA = schema_for()
 ROWS = rows_for(SCHEMA, 60, 9)
@@ -27,7 +35,7 @@ def without_own_pattern(monkeypatch):
 
 
 def trained(members, **settings):
-    return carry(train(SCHEMA, Settings(**settings), len(members)), members)
+    return carry(train(SCHEMA, Settings(**{"epsilon": None} | settings), len(members)), members)
 
 
 class Restarting:
@@ -37,7 +45,7 @@ class Restarting:
         self.schema, self.rows, self.stored = schema, rows, {}
 
     def member(self):
-        return Member(self.schema, self.rows, stored=self.stored)
+        return Member(self.schema, self.rows, NO_NOISE, stored=self.stored)
 
     def answer(self, ask):
         member = self.member()
@@ -61,7 +69,11 @@ def test_a_restart_between_any_two_queries_changes_nothing(task, model):
 
 @pytest.mark.parametrize(
     ("roster", "limits"),
-    [(("a", "b"), Limits()), (("a", "b", "b"), Limits()), (ROSTER, Limits(min_members=4))],
+    [
+        (("a", "b"), Limits(epsilon=None)),
+        (("a", "b", "b"), Limits(epsilon=None)),
+        (ROSTER, Limits(min_members=4, epsilon=None)),
+    ],
 )
 def test_a_roster_that_is_too_small_is_refused(roster, limits):
     with pytest.raises(Refusal, match=f"at least {limits.min_members} members"):
@@ -70,12 +82,12 @@ def test_a_roster_that_is_too_small_is_refused(roster, limits):
 
 def test_too_few_rows_are_refused():
     with pytest.raises(Refusal, match="fewer than 20 rows"):
-        Member(SCHEMA, rows_for(SCHEMA, 19, 0)).answer(opening(RollCall()))
+        Member(SCHEMA, rows_for(SCHEMA, 19, 0), NO_NOISE).answer(opening(RollCall()))
 
 
 @pytest.mark.parametrize(("run", "step"), [("run", 0), ("run", 3), ("run", -1), ("other", 2)])
 def test_a_query_out_of_order_is_refused_and_the_run_goes_on(run, step):
-    member = Member(SCHEMA, ROWS)
+    member = Member(SCHEMA, ROWS, NO_NOISE)
     for earlier in range(2):
         member.answer(Ask("run", earlier, 0, ROSTER, RollCall()))
     with pytest.raises(Refusal):
@@ -84,7 +96,7 @@ def test_a_query_out_of_order_is_refused_and_the_run_goes_on(run, step):
 
 
 def test_a_run_cannot_go_on_for_ever():
-    member = Member(SCHEMA, ROWS)
+    member = Member(SCHEMA, ROWS, NO_NOISE)
     for step in range(MAX_ROUNDS):
         member.answer(Ask("run", step, 0, ROSTER, RollCall()))
     with pytest.raises(Refusal, match="at most"):
@@ -92,7 +104,7 @@ def test_a_run_cannot_go_on_for_ever():
 
 
 def test_forgetting_removes_the_row_and_all_summaries_from_the_stored_state():
-    members = network(SCHEMA) | {"own": Member(SCHEMA, ROWS)}
+    members = network(SCHEMA) | {"own": Member(SCHEMA, ROWS, NO_NOISE)}
     trained(members)
     stored = members["own"].changes()
     traces = [ROWS.keys[5].tobytes(), ROWS.values[5, 0].tobytes()]
@@ -127,12 +139,12 @@ def with_faulty(**faults):
 def test_a_run_finishes_whenever_a_member_drops_out(model):
     rounds = trained(with_faulty(), model=model)[0].rounds
     without = trained(network(SCHEMA), model=model)[0]
-    expected = Member(SCHEMA, ROWS).adapt(without).forecast(ROWS).expected
+    expected = Member(SCHEMA, ROWS, NO_NOISE).adapt(without).forecast(ROWS).expected
     for step in sorted({0, 1, 2, 3, rounds // 2, rounds - 2}):
         pooled, refusals = trained(with_faulty(leaves_at=step), model=model)
         assert pooled.converged
         assert list(refusals) == ["faulty"]
-        found = Member(SCHEMA, ROWS).adapt(pooled).forecast(ROWS).expected
+        found = Member(SCHEMA, ROWS, NO_NOISE).adapt(pooled).forecast(ROWS).expected
         assert np.abs(found - expected).mean() < 0.05
 
 
@@ -160,12 +172,12 @@ def test_an_impossible_total_stops_the_run(part, amount, settings):
 def test_an_answer_that_is_not_finite_or_could_overflow_is_refused(value, monkeypatch):
     monkeypatch.setattr(RollCall, "answer", lambda self, work: {"present": np.array([value])})
     with pytest.raises(Refusal, match="not finite, or so large"):
-        Member(SCHEMA, ROWS).answer(opening(RollCall()))
+        Member(SCHEMA, ROWS, NO_NOISE).answer(opening(RollCall()))
 
 
 def test_a_member_in_the_wrong_unit_is_left_out_and_changes_nothing():
     in_cents = Rows(values=ROWS.values * [100, 1, 1, 1], y=ROWS.y, keys=ROWS.keys)
-    model, refusals = trained(network(SCHEMA) | {"cents": Member(SCHEMA, in_cents)})
+    model, refusals = trained(network(SCHEMA) | {"cents": Member(SCHEMA, in_cents, NO_NOISE)})
     assert "check the unit" in refusals["cents"]
     assert model.to_bytes() == trained(network(SCHEMA))[0].to_bytes()
 
@@ -173,7 +185,7 @@ def test_a_member_in_the_wrong_unit_is_left_out_and_changes_nothing():
 def test_a_business_that_the_network_misleads_falls_back_and_is_told():
     members = network(SCHEMA, 6, 100)
     model, _ = trained(members)
-    local = Member(SCHEMA, rows_for(SCHEMA, 100, 9, slope=-1)).adapt(model)
+    local = Member(SCHEMA, rows_for(SCHEMA, 100, 9, slope=-1), NO_NOISE).adapt(model)
     new = rows_for(SCHEMA, 500, 10, slope=-1)
     assert "uses its own" in local.notes[0]
     assert (local.forecast(new).expected.argmax(axis=1) == new.y).mean() > 0.7

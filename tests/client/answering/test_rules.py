@@ -68,7 +68,7 @@ def test_grouping_keeps_the_mean_and_leaves_common_values_alone():
 
 
 def test_holding_rows_out_never_removes_only_one_or_two():
-    split = Settings(calibration="split")
+    split = Settings(calibration="split", epsilon=None)
     removed = {20 - len(rules.to_fit(rows_for(SCHEMA, 20, seed), split)) for seed in range(100)}
     assert 3 in removed
     assert not removed & {1, 2}

@@ -21,7 +21,7 @@ from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.inference.shares import covers_too_few
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column
-from tests.support.members import TARGETS, recorded, rows_for, schema_for
+from tests.support.members import NO_NOISE, TARGETS, recorded, rows_for, schema_for
 from tests.support.monitored import Business
 from tests.support.webhook import webhook
 
@@ -114,7 +114,7 @@ def test_a_steady_order_log_drifts_only_when_its_amounts_change(tmp_path, as_of)
     usual, tripled = (
         to_rows(customer_table(log.assign(amount=k * amounts), OrderLog()), schema) for k in (1, 3)
     )
-    members = {name: Member(schema, usual) for name in "abc"}
+    members = {name: Member(schema, usual, NO_NOISE) for name in "abc"}
     model = members["a"].adapt(recorded(members, model="linear")[0])
     with Monitor(tmp_path) as monitor:
         monitor.see_model(1, model, usual)

@@ -20,7 +20,7 @@ from smallpool_client.monitoring.hooks import match_source
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.monitoring.tables import Outcomes
 from smallpool_client.orders.settings import OrderLog
-from tests.support.members import joined, recorded
+from tests.support.members import NO_NOISE, joined, recorded
 from tests.support.monitored import Business, blank
 
 
@@ -144,7 +144,7 @@ def test_an_order_log_settles_each_prediction_by_its_own_horizon(tmp_path):
         return rows, origin_of(table).as_of
 
     first = export(100)
-    members = {name: Member(schema, first[0]) for name in "abc"}
+    members = {name: Member(schema, first[0], NO_NOISE) for name in "abc"}
     model = members["a"].adapt(recorded(members, model="linear")[0])
     monitor.see_model(1, model, first[0])
     monitor.record(1, model, first[0], as_of=first[1])

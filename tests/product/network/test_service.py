@@ -112,7 +112,7 @@ def test_grpc_gives_the_same_predictions_as_memory(model):
     odd = {"shop 01": 'Café "Zoë"\t/../[b]' + "x" * 300, "shop 02": "北京"}
     table = table.assign(shop=table["shop"].replace(odd))
     fitted = [
-        SmallMLModel(model=model, transport=transport).fit(table, "churned", "shop")
+        SmallMLModel(model=model, transport=transport, epsilon=None).fit(table, "churned", "shop")
         for transport in ("memory", "grpc")
     ]
     pd.testing.assert_frame_equal(*(one.predict(table) for one in fitted), check_exact=True)

@@ -18,13 +18,14 @@ from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
+from tests.support.members import NO_NOISE
 from tests.support.public import customers, network, public_prior
 
 OLD, NEW = network(), network(rows=600, seed=2)
 
 
 def fit(prior, table=OLD, model="linear", target="y", public=None):
-    return SmallMLModel(model=model, prior=prior).fit(table, target, "shop", public)
+    return SmallMLModel(model=model, prior=prior, epsilon=None).fit(table, target, "shop", public)
 
 
 def auc(model, new=NEW):
@@ -122,14 +123,19 @@ def test_reasons_add_up_over_the_users_columns(helped):
 def test_the_base_model_is_sent_once_and_survives_restarts(helped):
     schema = draft_schema(OLD, "y", "shop")
     businesses = split_by_business(to_rows(OLD, schema), OLD["shop"])
-    job = Job(schema, Settings(model="linear", calibration="local"), public_prior(), businesses)
+    job = Job(
+        schema,
+        Settings(model="linear", calibration="local", epsilon=None),
+        public_prior(),
+        businesses,
+    )
     run, stored, large = Run(job.program()), {name: {} for name in businesses}, 0
     while run.query:
         data, answers = run.query.to_bytes(), []
         large += len(data) > 50_000
         ask = Ask("run", run.step, 0, tuple(businesses), parse_query(data))
         for name, rows in businesses.items():
-            member = Member(schema, rows, stored=stored[name])
+            member = Member(schema, rows, NO_NOISE, stored=stored[name])
             answers.append(member.answer(ask))
             stored[name] |= member.changes()
         run.receive(np.sum(answers, axis=0), len(answers))

@@ -13,7 +13,8 @@ from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
 from smallpool_shared.model.prior import Prior
-from smallpool_shared.privacy.accounting import LEAST_EPSILON, MOST_EPSILON
+from smallpool_shared.privacy.accounting import epsilon_of, rho_of
+from smallpool_shared.privacy.policy import LEAST_EPSILON, TRAINING_SHARE, Guarantee
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
@@ -30,14 +31,13 @@ _LEVEL_SPREAD, _SPREAD = 0.3**2, 0.05**2
 def train_privately(
     schema: Schema,
     settings: Settings,
-    epsilon: float,
+    guarantee: Guarantee,
     prior: Prior | None,
     previous: PooledModel | None,
 ) -> Program[PooledModel]:
-    if not LEAST_EPSILON <= epsilon <= MOST_EPSILON:
-        raise SmallpoolError(
-            f"Epsilon must be between {LEAST_EPSILON:g} and {MOST_EPSILON:g}; 1 to 3 is usual."
-        )
+    epsilon = guarantee.epsilon
+    if guarantee.is_yearly:
+        epsilon = max(epsilon_of(TRAINING_SHARE * rho_of(epsilon)), LEAST_EPSILON)
     purse, likelihood = Purse(epsilon), likelihood_for(schema.target)
     count = yield from purse.ask(NoisyCounts(price=purse.price(_COUNT_PART)))
     counted, doubt = float(count.parts["rows"][0]), _SURELY_ROWS * count.noise
