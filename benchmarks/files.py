@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.reader import read_table
-from smallpool_client.files.source import Source
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.reading.reader import read_table
+from smallpool_client.files.reading.source import Source
 from smallpool_client.files.writer import write_table
 from smallpool_client.orders.settings import OrderLog
 

@@ -17,8 +17,8 @@ from smallpool.reference.sampler import Problem, sample
 from smallpool.simulation.job import Job
 from smallpool.simulation.network import split_by_business
 from smallpool.simulation.transports import memory
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.training.evidence import MeanPrior
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.likelihoods.logistic import Logistic

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.measure import run_smallpool, show
 from benchmarks.page import call_times
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.drafting.draft import draft_schema
 from tests.support.live import LiveNetwork, until
 from tests.support.proxy import Proxy
 

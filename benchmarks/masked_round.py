@@ -31,8 +31,8 @@ from smallpool.flower.federation import APP, last_words, local_federation
 from smallpool.flower.post import GridPost
 from smallpool.flower.relay import attend
 from smallpool.simulation.transports.flower import enrol
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.operator.network import Network
 from smallpool_server.rounds.driver import drive
 from smallpool_server.rounds.masked_run import MaskedRun

@@ -15,8 +15,8 @@ from benchmarks.measure import cpu_seconds
 from smallpool.simulation.job import Job
 from smallpool.simulation.transports import memory
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_client.local.model import LocalModel
 from smallpool_client.monitoring.health import health
 from smallpool_client.monitoring.monitor import Monitor

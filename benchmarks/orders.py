@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from smallpool import SmallMLModel
-from smallpool_client.files.reader import read_table
+from smallpool_client.files.reading.reader import read_table
 from smallpool_client.orders.customers import TARGET, customer_table
 from smallpool_client.orders.log import CUSTOMER, read_orders
 from smallpool_client.orders.settings import OrderLog

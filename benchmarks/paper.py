@@ -23,7 +23,7 @@ from smallpool.evaluation.metrics import measure
 from smallpool.priors.build import build_prior
 from smallpool.reference.options import Sampling
 from smallpool.simulation.network import split_by_business
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.local.fits import fit_with_network
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.threads import one_thread

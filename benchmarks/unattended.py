@@ -17,8 +17,8 @@ from benchmarks.measure import show, synthetic
 from smallpool.simulation.network import split_by_business
 from smallpool.simulation.transports.grpc import attend, join
 from smallpool_client.answering.member import Member
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.operator.training import await_members, await_run
 from smallpool_shared.host.service import until_first_ends
 from smallpool_shared.wire.address import Address

@@ -20,9 +20,14 @@ from smallpool.simulation.table_notes import table_notes
 from smallpool.simulation.training import Trained, train_network
 from smallpool_client.answering.newcomer import adapt_newcomer
 from smallpool_client.files.atomic import replacing
-from smallpool_client.files.conform import business_names, key_column, match_columns, to_rows
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.conforming.conform import (
+    business_names,
+    key_column,
+    match_columns,
+    to_rows,
+)
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.drafting.schema_file import read_schema
 from smallpool_client.local.adapt import Fits
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError

@@ -11,7 +11,7 @@ from smallpool.api import SmallMLModel
 from smallpool.progress import Report
 from smallpool.simulation.results import prepare_folder, summary, write_results
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.writer import write_table
 
 _SHOPS, _KNOWN, _NEW = 15, 100, 200

@@ -16,7 +16,7 @@ from smallpool_shared.errors import SmallpoolError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from smallpool_client.files.source import Source
+    from smallpool_client.files.reading.source import Source
     from smallpool_shared.schema.schema import Schema
 
 _DATA_HELP = "Your customers: CSV, xlsx, Parquet, or a database URL with --query."
@@ -125,9 +125,9 @@ def check(
     date_order: reading.DateOrder = None,
 ) -> None:
     """Say how data is understood and what looks wrong. Nothing is stored or sent."""
-    from smallpool_client.files.check import check_table
-    from smallpool_client.files.check_text import render_check
-    from smallpool_client.files.schema_file import read_schema
+    from smallpool_client.files.checking.check import check_table
+    from smallpool_client.files.checking.check_text import render_check
+    from smallpool_client.files.drafting.schema_file import read_schema
 
     if schema:
         layout, known = read_schema(schema), None
@@ -161,7 +161,7 @@ def predict(
     """Score customers with the latest model. It works offline, and without `client run`."""
     from smallpool_client.business.scoring import Scorer
     from smallpool_client.files.atomic import refuse_to_overwrite
-    from smallpool_client.files.source import Source
+    from smallpool_client.files.reading.source import Source
     from smallpool_client.files.writer import write_table
     from smallpool_client.orders.customers import TARGET as ORDERS_TARGET
 
@@ -235,8 +235,8 @@ def _load(source: "Source", orders: bool | None) -> "pd.DataFrame":
 
 def _confirm_columns(source: "Source", table: "pd.DataFrame", schema: "Schema") -> "Source":
     """Likely matches are put to a person. Without one, none is assumed."""
-    from smallpool_client.files.matching import suggest_columns
-    from smallpool_client.files.origin import quote
+    from smallpool_client.files.conforming.matching import suggest_columns
+    from smallpool_client.files.reading.origin import quote
 
     mapping = dict(source.mapping)
     if sys.stdin and sys.stdin.isatty():
@@ -249,7 +249,7 @@ def _confirm_columns(source: "Source", table: "pd.DataFrame", schema: "Schema") 
 def _data_lines(table: "pd.DataFrame", schema: "Schema", source: "Source") -> list[str]:
     import shlex
 
-    from smallpool_client.files.check import check_table
+    from smallpool_client.files.checking.check import check_table
 
     result = check_table(table, schema, source.mapping)
     read = f"Read {result.rows:,} rows, {result.labelled:,} of them with an outcome to learn from."

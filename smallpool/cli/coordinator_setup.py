@@ -73,7 +73,7 @@ def init(
     """Start a network. Make its certificate authority, and store its schema and settings."""
     options = _settings_among(locals())
     from smallpool.priors.loading import load_prior
-    from smallpool_client.files.schema_file import read_schema
+    from smallpool_client.files.drafting.schema_file import read_schema
     from smallpool_server.operator.network import Network
     from smallpool_shared.host.folders import home_folder
 
@@ -111,7 +111,7 @@ def configure(
     """Change settings, grow the schema or refresh the prior. It applies from the next run."""
     options = _settings_among(locals())
     from smallpool.priors.loading import load_prior
-    from smallpool_client.files.schema_file import read_schema
+    from smallpool_client.files.drafting.schema_file import read_schema
     from smallpool_shared.errors import SmallpoolError
 
     if not (options or schema or address or prior or no_prior):

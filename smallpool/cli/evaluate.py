@@ -52,7 +52,7 @@ def evaluate(
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
     from smallpool.simulation.results import REPORT, prepare_folder, reading_notes
-    from smallpool_client.files.reader import read_table
+    from smallpool_client.files.reading.reader import read_table
     from smallpool_client.files.writer import write_table
 
     with progress_bar() as progress:

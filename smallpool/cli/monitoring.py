@@ -22,7 +22,7 @@ def fairness(
     as_json: AsJson = False,
 ) -> None:
     """Compare predictions and outcomes between customer groups."""
-    from smallpool_client.files.source import Source
+    from smallpool_client.files.reading.source import Source
     from smallpool_client.monitoring.fairness import fairness_report
     from smallpool_client.monitoring.fairness_text import render_fairness
     from smallpool_client.monitoring.monitor import Monitor

@@ -38,7 +38,7 @@ def orders(
 ) -> None:
     """Turn an order log into a customer table."""
     from smallpool_client.files.atomic import refuse_to_overwrite
-    from smallpool_client.files.origin import origin_of
+    from smallpool_client.files.reading.origin import origin_of
     from smallpool_client.files.writer import write_table
 
     source = reading.source_from(

@@ -49,8 +49,8 @@ def build(
     from smallpool.priors.sources import read_sources
     from smallpool.progress import progress_bar
     from smallpool_client.files.atomic import refuse_to_overwrite
-    from smallpool_client.files.origin import origin_of
-    from smallpool_client.files.reader import read_table
+    from smallpool_client.files.reading.origin import origin_of
+    from smallpool_client.files.reading.reader import read_table
 
     for path in filter(None, (*public, mapping)):
         refuse_to_overwrite(out, path)

@@ -9,7 +9,7 @@ from typer import Option
 from smallpool_shared.errors import SmallpoolError
 
 if TYPE_CHECKING:
-    from smallpool_client.files.source import Source
+    from smallpool_client.files.reading.source import Source
 
 Encoding = Annotated[str, Option(help="The text encoding of a CSV file, such as cp1252.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
@@ -48,7 +48,7 @@ def source_from(
     **reading: object,
 ) -> "Source":
     """`reading` takes encoding, sheet, decimal and date_order."""
-    from smallpool_client.files.source import Source
+    from smallpool_client.files.reading.source import Source
     from smallpool_client.orders.settings import ROLES, OrderLog
 
     names = parse_mapping(mapping)

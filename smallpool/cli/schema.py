@@ -34,10 +34,10 @@ def draft(
 ) -> None:
     """Draft a schema from a sample table, for a person to edit."""
     from smallpool_client.files.atomic import refuse_to_overwrite
-    from smallpool_client.files.draft import draft_schema
-    from smallpool_client.files.reader import read_table
-    from smallpool_client.files.schema_file import schema_text
-    from smallpool_client.files.summaries import summarise_draft
+    from smallpool_client.files.checking.summaries import summarise_draft
+    from smallpool_client.files.drafting.draft import draft_schema
+    from smallpool_client.files.drafting.schema_file import schema_text
+    from smallpool_client.files.reading.reader import read_table
 
     refuse_to_overwrite(out, sample)
     table = read_table(
@@ -55,7 +55,7 @@ def template(
     out: _Out,
 ) -> None:
     """Start from a ready-made schema."""
-    from smallpool_client.files.schema_file import template_text
+    from smallpool_client.files.drafting.schema_file import template_text
 
     _write(template_text(name), out)
     typer.echo(f"Wrote {out}. Edit its columns and ranges to suit your network.")

@@ -57,7 +57,7 @@ def simulate(
         unscored_rows,
         write_results,
     )
-    from smallpool_client.files.reader import read_table
+    from smallpool_client.files.reading.reader import read_table
 
     # The last garbage collection, over torch's modules, would be a tenth of a small run.
     atexit.register(gc.freeze)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from smallpool.evaluation.held_out import row_losses
 from smallpool_server.training.features import candidates
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import fit_sites, posterior
 from smallpool_shared.likelihoods.base import Likelihood
@@ -21,7 +22,6 @@ from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Target
 from smallpool_shared.sums.folds import folds_of
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 Mask = NDArray[np.bool_]
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from smallpool_client.local.adapt import Fits
 from smallpool_client.local.model import Forecast, LocalModel
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.schema.schema import Target
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
 
 NETWORK, ALONE, POOLED = "network", "alone", "pooled"
 

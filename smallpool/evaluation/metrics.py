@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from smallpool.evaluation.held_out import NETWORK, HeldOut
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.likelihoods.logistic import sigmoid
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
 
 Which = NDArray[np.intp] | slice
 EVERY_ROW = slice(None)

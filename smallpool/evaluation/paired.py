@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from smallpool_shared.wire.records import Floats, Integers
+from smallpool_shared.arrays import Floats, Integers
 
 CONFIDENCE = 0.9
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.schema.words import category_key, words_of
 from smallpool_shared.sums.folds import scramble
-from smallpool_shared.wire.records import Floats, Integers
 
 MOST_FOLDS = 20
 _SALT = 1 << 41  # apart from the folds that training makes for itself

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool.priors.harmonise import Harmonised
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra, SmallpoolError
 from smallpool_shared.model.base_trees import MAX_TREES, BaseTrees
 from smallpool_shared.model.encoder import MAX_FEATURES
 from smallpool_shared.trees.cuts import Cut, Cuts
 from smallpool_shared.trees.forest import MAX_DEPTH
-from smallpool_shared.wire.records import Floats
 
 try:
     from catboost import CatBoost, CatBoostError, Pool

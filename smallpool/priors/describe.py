@@ -1,6 +1,6 @@
 """A prior in words, for the terminal."""
 
-from smallpool_client.files.origin import quote
+from smallpool_client.files.reading.origin import quote
 from smallpool_shared.model.prior import Prior, PriorColumn
 
 _COLUMNS_SHOWN = 10

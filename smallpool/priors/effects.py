@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from smallpool.priors.boosting import LEARNING_RATE, Booster, Model
 from smallpool.priors.harmonise import Harmonised
 from smallpool.progress import Report
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.model.prior import PriorColumn
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 _HALVINGS = 3
 _HASTE = 4  # these models take longer steps than the base model, and as many times fewer

@@ -9,9 +9,9 @@ from smallpool.priors.build import build_prior, numbered
 from smallpool.priors.mapping import PriorMapping, SourceMapping
 from smallpool.priors.sources import MIN_ROWS
 from smallpool.progress import Report
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.keys import keys_from_values
-from smallpool_client.files.matching import match_names
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.conforming.keys import keys_from_values
+from smallpool_client.files.conforming.matching import match_names
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.prior import Prior
 from smallpool_shared.schema.rows import Rows

@@ -8,14 +8,14 @@ import pandas as pd
 
 from smallpool.priors.mapping import PriorMapping
 from smallpool.priors.sources import SourceColumn, SourceTable, prepare, turned_round
-from smallpool_client.files.origin import quote, quote_all
+from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_server.training.prior_matching import NO_YES, are_opposite, meaning_keys
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.prior import MAX_SOURCES, PriorColumn, Scaling
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Purpose, Target, Task
 from smallpool_shared.schema.words import squash
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
 
 
 class Harmonised(NamedTuple):

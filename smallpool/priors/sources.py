@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from smallpool.priors.mapping import PriorMapping
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.keys import keys_from_values
-from smallpool_client.files.matching import find_column, match_names
-from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.reader import read_table
-from smallpool_client.files.text import text_of
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.conforming.keys import keys_from_values
+from smallpool_client.files.conforming.matching import find_column, match_names
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.reading.origin import quote, quote_all
+from smallpool_client.files.reading.reader import read_table
+from smallpool_client.files.reading.text import text_of
 from smallpool_server.training.prior_matching import NO_YES
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Purpose, Target, Task
 from smallpool_shared.schema.words import category_key, squash
 from smallpool_shared.sums.folds import scramble
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 MIN_ROWS = 100
 MIN_EVENTS = 10

@@ -6,10 +6,10 @@ import numpy as np
 
 from smallpool.reference.sampled import in_pieces, outputs, score_draws
 from smallpool.reference.sampler import leave_one_out_weights
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.schema.schema import Target
-from smallpool_shared.wire.records import Floats
 
 WORST_PARETO_K = 0.7
 

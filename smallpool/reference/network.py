@@ -21,6 +21,7 @@ from smallpool_client.local.model import LocalModel
 from smallpool_server.training.calibration import calibrate
 from smallpool_server.training.evidence import MeanPrior
 from smallpool_server.training.run import Run
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.conformal import histogram
 from smallpool_shared.inference.linalg import cholesky, plus_diagonal
@@ -32,7 +33,6 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.fixed_point import to_words
 from smallpool_shared.sums.folds import held_out
-from smallpool_shared.wire.records import Floats
 
 _MOST_DOUBTFUL = 0.02  # of the rows; beyond that the user is told
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from smallpool_client.local.model import Forecast, LocalModel
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.likelihoods.logistic import sigmoid
 from smallpool_shared.likelihoods.softmax import softmax
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Task
-from smallpool_shared.wire.records import Floats
 
 _ROWS_AT_ONCE = 128
 

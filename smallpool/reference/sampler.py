@@ -17,10 +17,10 @@ from smallpool.progress import Report, silent
 from smallpool.reference.options import Sampling
 from smallpool_server.training.evidence import MeanPrior
 from smallpool_server.training.one_spread import SIGMA_SCALE
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import MissingExtra, SmallpoolError
 from smallpool_shared.likelihoods.normal import LOG_NOISE_MEAN, LOG_NOISE_SD
 from smallpool_shared.schema.schema import Task
-from smallpool_shared.wire.records import Floats, Integers
 
 try:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's daily notice

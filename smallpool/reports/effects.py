@@ -9,7 +9,7 @@ from smallpool_client.local import effects
 from smallpool_client.local.adapt import Fits
 from smallpool_client.local.effects import evenly
 from smallpool_client.local.model import LocalModel
-from smallpool_shared.wire.records import Floats
+from smallpool_shared.arrays import Floats
 
 _BUSINESSES, _ROWS = 30, 300  # enough for a picture, however large the network
 

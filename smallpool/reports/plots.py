@@ -11,8 +11,8 @@ from smallpool.evaluation.gains import Gain
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool.reports.effects import Shrinkage
 from smallpool.reports.sets import SetKinds
+from smallpool_shared.arrays import Floats
 from smallpool_shared.web.drawing import COLOURS, svg
-from smallpool_shared.wire.records import Floats
 
 COLUMN_COLOURS = ("accent", "amber", "purple")
 _GROUPS, _FEWEST_IN_GROUP = 10, 20

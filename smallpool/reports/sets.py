@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool.evaluation.held_out import HeldOut
-from smallpool_shared.wire.records import Integers
+from smallpool_shared.arrays import Integers
 
 _WIDTHS = (0.1, 0.2, 0.3)
 _WIDTH_NAMES = ("Under 10 points", "10 to 20 points", "20 to 30 points", "Over 30 points")

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.conform import read_target
-from smallpool_client.files.matching import find_column, match_columns
-from smallpool_client.files.origin import quote
+from smallpool_client.files.conforming.conform import read_target
+from smallpool_client.files.conforming.matching import find_column, match_columns
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.origin import quote
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Schema
 

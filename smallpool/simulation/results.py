@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from smallpool.api import SmallMLModel
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.origin import origin_of
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.reading.origin import origin_of
 from smallpool_client.files.writer import write_table
 from smallpool_shared.errors import SmallpoolError
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.leaks import gives_away, leak_warning
-from smallpool_client.files.matching import match_columns
-from smallpool_client.files.origin import quote, quote_all
+from smallpool_client.files.checking.leaks import gives_away, leak_warning
+from smallpool_client.files.conforming.matching import match_columns
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 

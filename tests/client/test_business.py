@@ -21,8 +21,8 @@ from smallpool_client.business.joining import promise
 from smallpool_client.business.status import business_status
 from smallpool_client.daemon.tasks import Task
 from smallpool_client.daemon.worker import Worker, WorkerFailed
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.source import Source
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.home.layout import FILE_NAME
 from smallpool_shared.errors import SmallpoolError

@@ -4,8 +4,8 @@ import shap
 
 from smallpool import SmallMLModel
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_client.local.reasons import describe, explain
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.trees.cuts import Cut, Cuts

@@ -8,7 +8,7 @@ from smallpool import SmallMLModel
 from smallpool.simulation.transports.memory import carry
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_server.training.program import train
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.model.encoder import Form

@@ -18,8 +18,8 @@ from smallpool.evaluation.metrics import auc
 from smallpool.evaluation.paired import paired_test
 from smallpool.evaluation.splits import Plan
 from smallpool.simulation.network import split_by_business
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from tests.support.generated import generated
 
 

@@ -4,8 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 from smallpool.cli.main import app
-from smallpool_client.files.reader import read_table
-from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.drafting.schema_file import read_schema
+from smallpool_client.files.reading.reader import read_table
 from smallpool_shared.errors import SmallpoolError
 from tests.support.tables import save
 

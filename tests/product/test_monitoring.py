@@ -6,7 +6,7 @@ import json
 import pandas as pd
 import pytest
 
-from smallpool_client.files.conform import keys_for
+from smallpool_client.files.conforming.conform import keys_for
 from smallpool_server.monitoring import checker
 from smallpool_server.monitoring.findings import Findings, coverage_is_low
 from smallpool_server.monitoring.program import Finding

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from smallpool import SmallMLModel
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.local.reasons import OWN_PATTERN
 from tests.support.generated import covered, generated
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.cli.main import app
 from smallpool.simulation.results import prepare_folder
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.schema_file import read_schema
 from tests.support.generated import generated
 
 _GENERATED = generated("binary", 4, 40, 1)[0]

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_client.local.actions import STILL_LIKELY
 from smallpool_client.pages.views.words import advice
 from smallpool_shared.errors import SmallpoolError

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from smallpool import SmallMLModel
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.settings import MAX_ROUNDS
 from tests.support.generated import covered

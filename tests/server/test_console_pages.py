@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from smallpool import SmallMLModel
 from smallpool.synthetic import synthetic_customers
 from smallpool_client.answering.member import Member
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_server.console.app import Console
 from smallpool_server.console.effects import population_effects
 from smallpool_server.monitoring.findings import Findings

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from smallpool import SmallMLModel
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_shared.model.encoder import Form
 from tests.support.generated import covered, generated
 

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from smallpool.simulation.network import split_by_business
 from smallpool_client.answering.member import Member
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.training.program import train
 from smallpool_server.training.run import Run
 from smallpool_shared.model.pooled import PooledModel

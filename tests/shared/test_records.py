@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.sums.fixed_point import from_words, to_words
 from smallpool_shared.wire import record_pb2
-from smallpool_shared.wire.records import Floats, Record, Words
+from smallpool_shared.wire.records import Record
 
 
 class Sample(Record):

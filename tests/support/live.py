@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from smallpool.cli.main import app
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.schema_file import write_schema
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.drafting.schema_file import write_schema
 from smallpool_client.home.home import Home
 from smallpool_server.operator.network import Network
 

@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 
 from smallpool import SmallMLModel
 from smallpool_client.business.business import Business
-from smallpool_client.files.source import Source
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.home.layout import FILE_NAME
 from smallpool_client.pages.app import Pages

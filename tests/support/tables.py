@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.reader import read_table
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.reading.reader import read_table
 from smallpool_shared.schema.schema import Column, Schema, Target
 
 SCHEMA = Schema(

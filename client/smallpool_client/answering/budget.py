@@ -11,12 +11,13 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from smallpool_client.files.keys import keys_from_values
+from smallpool_client.files.conforming.keys import keys_from_values
+from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.privacy.accounting import epsilon_of, rho_of
 from smallpool_shared.privacy.noisy_query import Price
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Floats, Record, Words
+from smallpool_shared.wire.records import Record
 
 _USED_UP = 0.99
 

@@ -6,9 +6,9 @@ cell shows them. These functions leave no cell with fewer than SMALLEST_CELL row
 import numpy as np
 from numpy.typing import NDArray
 
+from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import scramble
-from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 SMALLEST_CELL = 3
 _WEEK = 7

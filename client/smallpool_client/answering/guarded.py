@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from smallpool_client.answering import rules
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder
@@ -12,7 +13,6 @@ from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.state import State
 from smallpool_shared.sums.workspace import Workspace
-from smallpool_shared.wire.records import Floats
 
 
 class GuardedWorkspace(Workspace):

@@ -21,6 +21,7 @@ from smallpool_client.answering.rules import Limits
 from smallpool_client.answering.snapshot import Snapshot, next_snapshot
 from smallpool_client.local.adapt import Adapted, adapt, finish
 from smallpool_client.local.model import LocalModel
+from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.inference.factor import Factor
@@ -35,7 +36,7 @@ from smallpool_shared.sums.fixed_point import to_words
 from smallpool_shared.sums.state import State
 from smallpool_shared.sums.workspace import THIS_RUN, Workspace
 from smallpool_shared.threads import one_thread
-from smallpool_shared.wire.records import Record, Words
+from smallpool_shared.wire.records import Record
 
 _COUNTED = "counted/"
 _CHECK = "check/"

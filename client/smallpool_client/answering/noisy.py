@@ -10,11 +10,11 @@ import math
 import numpy as np
 
 from smallpool_client.answering.rules import Limits
+from smallpool_shared.arrays import Floats, Integers, Words
 from smallpool_shared.privacy.accounting import with_noise
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Floats, Integers, Words
 
 _ROWS_AT_ONCE = 2048
 

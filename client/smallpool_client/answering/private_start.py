@@ -3,6 +3,7 @@
 import numpy as np
 
 from smallpool_client.answering.noisy import within_ranges
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.ep import business_prior, fit_sites
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.pooled import PooledModel
@@ -11,7 +12,6 @@ from smallpool_shared.privacy.release import Release
 from smallpool_shared.privacy.scores import bounded_residuals, shortened
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import held_out
-from smallpool_shared.wire.records import Floats
 
 _STEPS = 4
 _WIDENINGS = (10.0, 100.0)  # of the variance between businesses

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from smallpool_client.answering import cells
 from smallpool_client.answering.cells import SMALLEST_CELL
+from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.errors import Refusal
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
@@ -20,7 +21,6 @@ from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.sums.folds import held_out
-from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 SNAPSHOT_STEP = 20
 MIN_ROWS = 20

@@ -11,12 +11,13 @@ from typing import ClassVar
 import numpy as np
 
 from smallpool_client.answering.rules import SNAPSHOT_STEP
-from smallpool_client.files.keys import keys_from_values
+from smallpool_client.files.conforming.keys import keys_from_values
+from smallpool_shared.arrays import Words
 from smallpool_shared.schema.align import align, same_target
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.folds import scramble
-from smallpool_shared.wire.records import Record, Words
+from smallpool_shared.wire.records import Record
 
 _REMEMBERED = 64
 

@@ -18,13 +18,14 @@ from smallpool_client.answering.budget import BudgetStatus
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.data import Data, check_whole, data_from, load_settled, names_in
-from smallpool_client.files.keys import fold_email, keys_for
-from smallpool_client.files.source import Source
+from smallpool_client.files.conforming.keys import fold_email, keys_for
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.home import Home
 from smallpool_client.link.participant import respond
 from smallpool_client.monitoring import hooks
 from smallpool_client.monitoring.logbook import Logbook
+from smallpool_shared.arrays import Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import StorageError
 from smallpool_shared.host.folders import lock
@@ -34,7 +35,6 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.wire.messages import digest, parse
-from smallpool_shared.wire.records import Words
 from smallpool_shared.wire.rounds_pb2 import Reply, Request
 from smallpool_shared.wire.service_pb2 import Model
 
@@ -174,7 +174,7 @@ class Business:
 
     def forget(self, identifiers: Sequence[str]) -> list[str]:
         """Erase customers and keep them out. Returns the identifiers that no stored row had."""
-        from smallpool_client.files.conform import key_column
+        from smallpool_client.files.conforming.conform import key_column
 
         if not all(name.strip() for name in identifiers):
             raise SmallpoolError("One of the IDs is blank, so no customer was forgotten.")

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from smallpool_client.files.source import Source
+from smallpool_client.files.reading.source import Source
+from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Floats, Record, Words
+from smallpool_shared.wire.records import Record
 from smallpool_shared.wire.service_pb2 import Terms
 
 if TYPE_CHECKING:
@@ -71,8 +72,8 @@ def load_settled(source: Source) -> "pd.DataFrame":
 
 def data_from(table: "pd.DataFrame", schema: Schema, mapping: Mapping[str, str]) -> Data:
     """Raises if the table cannot be learned from as it stands."""
-    from smallpool_client.files.check import check_table
-    from smallpool_client.files.conform import to_rows
+    from smallpool_client.files.checking.check import check_table
+    from smallpool_client.files.conforming.conform import to_rows
 
     check, target = check_table(table, schema, mapping), schema.target.name
     if not check.ok:

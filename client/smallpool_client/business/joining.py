@@ -10,7 +10,7 @@ from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_client.answering.rules import SNAPSHOT_STEP, Limits
 from smallpool_client.business.business import Business
 from smallpool_client.business.data import data_from
-from smallpool_client.files.source import Source
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.link import calls
 from smallpool_shared.errors import SmallpoolError

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.conform import match_columns, to_rows
-from smallpool_client.files.matching import wanted_names
-from smallpool_client.files.origin import origin_of
-from smallpool_client.files.source import Source
+from smallpool_client.files.conforming.conform import match_columns, to_rows
+from smallpool_client.files.conforming.matching import wanted_names
+from smallpool_client.files.reading.origin import origin_of
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.local.inputs import check_columns, input_notes
 from smallpool_client.local.model import LocalModel

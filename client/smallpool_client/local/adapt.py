@@ -9,6 +9,7 @@ from smallpool_client.local.model import LocalModel, Standing
 from smallpool_client.local.own_pattern import with_own_pattern
 from smallpool_client.local.predictor import Predictor
 from smallpool_client.local.thresholds import own_thresholds
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra
 from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.inference.factor import Factor
@@ -18,7 +19,6 @@ from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import held_out
-from smallpool_shared.wire.records import Floats
 
 _FEWEST_TO_COMPARE = 20
 _DISPERSION_PRIOR_ROWS = 2

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from smallpool_client.local.model import LocalModel
 from smallpool_client.local.predictor import Predictor
 from smallpool_client.local.reasons import OWN_PATTERN, explain
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Column, Schema
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 _POINTS, _CATEGORIES, _TAIL = 25, 8, 0.025
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from smallpool_client.local.own_trees import OwnTrees, fit_strength
 from smallpool_client.local.predictor import Predictor
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior
 from smallpool_shared.inference.factor import Factor
@@ -17,7 +18,6 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import folds_of
 from smallpool_shared.trees.blend import OwnLanes, SharedTrees
 from smallpool_shared.trees.lanes import FoldedRows
-from smallpool_shared.wire.records import Floats
 
 _CROSS_FOLDS = 5
 _ALONE_SCALES = (0.1, 0.3, 1.0)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.matching import find_column
-from smallpool_client.files.numbers import read_numbers
-from smallpool_client.files.origin import quote_all
+from smallpool_client.files.conforming.matching import find_column
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.numbers import read_numbers
+from smallpool_client.files.reading.origin import quote_all
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 GAIN, RANK = "expected_gain", "gain_rank"
 _PER_CLASS = "probability_"

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.check import value_findings
-from smallpool_client.files.origin import quote, quote_all
+from smallpool_client.files.checking.check import value_findings
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import Rows

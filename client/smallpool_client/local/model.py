@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_client.local.predictor import Predictor
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.likelihoods.base import Likelihood, Scores
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Record
+from smallpool_shared.wire.records import Record
 
 ROWS_AT_ONCE = 2048
 _SIDES = np.array([-1.0, 1.0])

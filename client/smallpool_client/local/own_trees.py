@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.trees.blend import SharedTrees
 from smallpool_shared.trees.lanes import FOLDS, FRESH, FoldedRows
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Record
+from smallpool_shared.wire.records import Record
 
 _STRENGTH_SD = 0.25
 

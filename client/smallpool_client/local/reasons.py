@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_client.local.model import ROWS_AT_ONCE, LocalModel
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 from smallpool_shared.wording import unit_after
 
 OWN_PATTERN = "a pattern particular to this business"

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import bdtr
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.inference.conformal import (
     Calibration,
     fewest_scores,
@@ -11,7 +12,6 @@ from smallpool_shared.inference.conformal import (
     threshold,
 )
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 _DOUBT_OVERALL = 0.1
 _DOUBT_BY_CLASS = 0.01

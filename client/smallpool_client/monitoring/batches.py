@@ -9,8 +9,8 @@ import numpy as np
 
 from smallpool_client.monitoring.logbook import Logbook
 from smallpool_client.monitoring.tables import NONE, UNSENT, Mask, Outcomes
+from smallpool_shared.arrays import Integers
 from smallpool_shared.queries.outcomes import Batch
-from smallpool_shared.wire.records import Integers
 
 
 def sealed_batches(book: Logbook, size: int) -> list[Batch]:

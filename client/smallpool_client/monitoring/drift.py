@@ -12,9 +12,10 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from smallpool_client.monitoring.tables import Mask
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column, Schema
-from smallpool_shared.wire.records import FloatsWithBlanks, Record
+from smallpool_shared.wire.records import Record
 
 LARGE_GAP = 0.2
 FEWEST_ROWS = 20

@@ -6,19 +6,20 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.conform import match_columns, to_rows
-from smallpool_client.files.matching import wanted_names
+from smallpool_client.files.conforming.conform import match_columns, to_rows
+from smallpool_client.files.conforming.matching import wanted_names
 from smallpool_client.monitoring.groups import groups_of
 from smallpool_client.monitoring.health import Figures, figures
 from smallpool_client.monitoring.logbook import InUse
 from smallpool_client.monitoring.measures import Estimate, mean, share
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.monitoring.tables import NONE, Outcomes, Scored, Table, find, last_of_each
+from smallpool_shared.arrays import Integers
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.inference.shares import wilson
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Target, Task
-from smallpool_shared.wire.records import Integers, Record
+from smallpool_shared.wire.records import Record
 
 SMALL_GROUP = 30
 _COMPARED = {

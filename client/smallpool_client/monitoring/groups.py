@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells, commonest_spellings
-from smallpool_client.files.matching import find_column
-from smallpool_client.files.numbers import parse_number, read_numbers
-from smallpool_client.files.origin import quote
-from smallpool_client.files.text import BLANKS
+from smallpool_client.files.conforming.matching import find_column
+from smallpool_client.files.reading.cells import Cells, commonest_spellings
+from smallpool_client.files.reading.numbers import parse_number, read_numbers
+from smallpool_client.files.reading.origin import quote
+from smallpool_client.files.reading.text import BLANKS
+from smallpool_shared.arrays import FloatsWithBlanks, Integers
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.words import category_key
-from smallpool_shared.wire.records import FloatsWithBlanks, Integers
 from smallpool_shared.wording import printable
 
 MAX_GROUPS = 50

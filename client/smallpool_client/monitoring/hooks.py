@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.conform import read_target, to_rows
-from smallpool_client.files.origin import origin_of
-from smallpool_client.files.source import Source
+from smallpool_client.files.conforming.conform import read_target, to_rows
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.origin import origin_of
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_client.monitoring.batches import sealed_batches
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.orders.customers import customer_table
+from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.host.database import StorageError
 from smallpool_shared.host.service import log
@@ -30,7 +31,6 @@ from smallpool_shared.queries.outcomes import Batch
 from smallpool_shared.schema.days import to_date
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Words
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from smallpool_client.monitoring.layout import FILE_NAME, LAYOUT
 from smallpool_client.monitoring.predictions import PredictionLog
 from smallpool_client.monitoring.tables import Known, Outcomes
+from smallpool_shared.arrays import Words
 from smallpool_shared.host.database import Database, Facts
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Record, Words
+from smallpool_shared.wire.records import Record
 
 R = TypeVar("R", bound=Record)
 

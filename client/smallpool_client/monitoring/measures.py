@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_client.monitoring.tables import Mask, Outcomes
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.auc import area
 from smallpool_shared.inference.shares import wilson
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 _Z = 1.96
 _FEWEST_OF_A_CLASS = 5

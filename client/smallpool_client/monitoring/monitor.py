@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from smallpool_client.files.keys import keys_from_values
+from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_client.monitoring.logbook import InUse, Logbook
 from smallpool_client.monitoring.matching import Matches, known_after, match_orders, match_rows
 from smallpool_client.monitoring.tables import NONE, UNSENT, Index, Known, Outcomes, Scored, Table
 from smallpool_client.monitoring.versions import KeptModels
+from smallpool_shared.arrays import Words
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import scramble
-from smallpool_shared.wire.records import Words
 
 MAX_OUTCOMES = 50_000
 _TRAINING_SAMPLE = 2000

@@ -6,11 +6,11 @@ import numpy as np
 
 from smallpool_client.local.model import LocalModel
 from smallpool_client.monitoring.tables import NONE, Index
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.host.database import Database
 from smallpool_shared.queries.outcomes import MAX_VERSIONS
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.wire.records import Floats, Integers
 
 _FULL_MISS = 3  # in predictive standard deviations
 

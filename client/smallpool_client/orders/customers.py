@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.matching import table_name
-from smallpool_client.files.origin import Origin, origin_of
+from smallpool_client.files.conforming.matching import table_name
+from smallpool_client.files.reading.origin import Origin, origin_of
 from smallpool_client.orders.log import Orders, read_orders
 from smallpool_client.orders.settings import OrderLog
 from smallpool_shared.errors import SmallpoolError

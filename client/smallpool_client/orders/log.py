@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.conform import business_names
-from smallpool_client.files.dates import read_dates
-from smallpool_client.files.keys import fold_email
-from smallpool_client.files.matching import find_column, match_names, table_name
-from smallpool_client.files.numbers import read_numbers
-from smallpool_client.files.origin import cell_error, quote, quote_all
-from smallpool_client.files.text import BLANKS
+from smallpool_client.files.conforming.conform import business_names
+from smallpool_client.files.conforming.keys import fold_email
+from smallpool_client.files.conforming.matching import find_column, match_names, table_name
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.dates import read_dates
+from smallpool_client.files.reading.numbers import read_numbers
+from smallpool_client.files.reading.origin import cell_error, quote, quote_all
+from smallpool_client.files.reading.text import BLANKS
 from smallpool_client.orders.settings import ROLES, NotAnOrderLog, OrderLog
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.days import to_date

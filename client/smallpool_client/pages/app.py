@@ -1,7 +1,7 @@
 """The site that `client run` serves. Nothing here imports a numerical library."""
 
 from smallpool_client.daemon.daemon import Daemon
-from smallpool_client.files.options import MAX_BYTES
+from smallpool_client.files.reading.options import MAX_BYTES
 from smallpool_client.home.home import Home
 from smallpool_client.pages.asking import Views
 from smallpool_client.pages.endpoint import add_endpoint

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from smallpool_client.files.options import MAX_FILE_COLUMNS
+from smallpool_client.files.reading.options import MAX_FILE_COLUMNS
 from smallpool_client.pages.asking import Views
 from smallpool_shared.web.site import Site
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, Response, UploadFile
 from pydantic import BaseModel, Field
 
-from smallpool_client.files.options import MAX_BYTES, MAX_FILE_COLUMNS, MAX_ROWS
+from smallpool_client.files.reading.options import MAX_BYTES, MAX_FILE_COLUMNS, MAX_ROWS
 from smallpool_client.home import uploads
 from smallpool_client.home.home import Home
 from smallpool_client.pages.asking import Views

@@ -13,9 +13,9 @@ from smallpool_client.smallmlp.estimator import ClassWeight, SmallMLP, check_met
 from smallpool_client.smallmlp.network import Activation
 from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import BiasInit, WidthMode
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.softmax import Softmax, softmax
-from smallpool_shared.wire.records import Floats, Integers
 
 Method = Literal["per_class", "kernel", "split"]
 

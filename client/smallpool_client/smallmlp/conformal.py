@@ -15,9 +15,9 @@ from scipy.special import ndtr, ndtri
 from sklearn.utils.extmath import randomized_svd
 
 from smallpool_client.smallmlp.network import Network
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.inference.conformal import fewest_scores, threshold
-from smallpool_shared.wire.records import Floats
 
 _CHUNK = 1024
 _ROUNDING = 1e-12  # equal rows in different batches must still tie

@@ -22,8 +22,9 @@ from smallpool_client.smallmlp.recipe import (
     classic_widths,
     formula_widths,
 )
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.wire.records import Floats, Integers, Record, first_problem
+from smallpool_shared.wire.records import Record, first_problem
 
 _INPUT_LIMIT = 1e6  # standard deviations: only keeps the arithmetic finite
 _BATCH = 256

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smallpool_shared.wire.records import Floats, Integers
+from smallpool_shared.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

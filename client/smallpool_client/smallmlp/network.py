@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import ndtr
 
-from smallpool_shared.wire.records import Floats, Integers, Record
+from smallpool_shared.arrays import Floats, Integers
+from smallpool_shared.wire.records import Record
 
 Activation = Literal["relu", "tanh", "gelu", "silu", "algsig", "softsign"]
 

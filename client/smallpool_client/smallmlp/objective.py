@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.likelihoods.base import Likelihood
-from smallpool_shared.wire.records import Floats, Integers
 
 
 @dataclass(frozen=True)

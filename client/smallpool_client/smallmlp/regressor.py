@@ -13,8 +13,8 @@ from smallpool_client.smallmlp.network import Activation, standardise
 from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import BiasInit, WidthMode
 from smallpool_client.smallmlp.spread import Spread
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.normal import Normal
-from smallpool_shared.wire.records import Floats
 
 Method = Literal["spread", "kernel", "split"]
 

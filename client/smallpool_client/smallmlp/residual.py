@@ -11,9 +11,9 @@ from smallpool_client.smallmlp.network import Inputs, Network, standardise
 from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
 from smallpool_client.smallmlp.screening import relevance
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Likelihood
 from smallpool_shared.likelihoods.normal import Normal
-from smallpool_shared.wire.records import Floats
 
 MIN_ROWS = 40
 MAX_ROWS = 5000  # a larger business trains on a sample

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallpool_shared.wire.records import Floats
+from smallpool_shared.arrays import Floats
 
 _MAX_PAIRED = 200  # columns tried in pairs, which bounds the cost on wide tables
 

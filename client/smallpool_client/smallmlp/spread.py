@@ -7,8 +7,8 @@ import numpy as np
 
 from smallpool_client.smallmlp.network import Network
 from smallpool_client.smallmlp.residual import Caution, fit_residual
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.normal import Normal
-from smallpool_shared.wire.records import Floats
 
 # A wrong spread costs some width but no coverage, so weaker evidence will do.
 _CAUTION = Caution(evidence=1.0, trusted_rows=1)

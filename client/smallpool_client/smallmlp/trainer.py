@@ -14,8 +14,8 @@ from smallpool_client.smallmlp.folds import Folds
 from smallpool_client.smallmlp.network import Activation, Inputs, Network
 from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra
-from smallpool_shared.wire.records import Floats
 
 try:
     import torch

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_server.training.features import WEEK
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Feature, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.days import to_date, to_day
 from smallpool_shared.schema.schema import Column
-from smallpool_shared.wire.records import Floats
 from smallpool_shared.wording import unit_after
 
 _MOST_CATEGORIES = 8

@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from smallpool_server.training.run import Program
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.histograms import EDGES, Histograms
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.schema.words import is_clock
-from smallpool_shared.wire.records import Floats
 
 _RAMPS = 8
 _MOST_RAMPS = 200

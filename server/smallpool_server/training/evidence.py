@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import inverse_root, plus_diagonal, unpack
 from smallpool_shared.sums.query import expect
-from smallpool_shared.wire.records import Floats
 
 INTERCEPT_VARIANCE = 5.0**2
 

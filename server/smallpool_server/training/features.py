@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_server.training.run import Program
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.encoder import MAX_CANDIDATES, Encoder, Feature, Form
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.settings import Settings
-from smallpool_shared.wire.records import Floats
 
 YEAR, WEEK = 365.25, 7.0  # days
 _SEASONS = (YEAR, YEAR / 2, WEEK, WEEK / 2, WEEK / 3)

@@ -8,11 +8,11 @@ from smallpool_server.training.evidence import combine
 from smallpool_server.training.learned_scales import LearnedScales
 from smallpool_server.training.one_spread import OneSpread
 from smallpool_server.training.run import Program
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Likelihood
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.model.population import Population
 from smallpool_shared.queries.refine import Refine
-from smallpool_shared.wire.records import Floats
 
 MOST_ROUNDS = 20
 _SETTLED = 0.05  # posterior standard deviations

@@ -6,9 +6,9 @@ from smallpool_server.training.evidence import INTERCEPT_VARIANCE, Evidence, Mea
 from smallpool_server.training.run import Total
 from smallpool_server.training.trust import Hint, trusted_prior
 from smallpool_server.training.variances import Variances
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.sums.query import expect
-from smallpool_shared.wire.records import Floats
 
 _PRIOR_STEPS = 5
 _SETTLED = 0.5  # gain in log evidence

@@ -6,8 +6,8 @@ from numpy.polynomial import Chebyshev
 from smallpool_server.training.evidence import Evidence, MeanPrior, combine
 from smallpool_server.training.run import Total
 from smallpool_server.training.trust import Hint, trusted_prior
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import unpack
-from smallpool_shared.wire.records import Floats
 
 SIGMA_SCALE = 2.0
 NODES = 7

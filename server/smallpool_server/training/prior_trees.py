@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from smallpool_server.training.prior_matching import Link
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.base_trees import LARGEST_LEAF, BaseTrees
 from smallpool_shared.model.prior import PriorColumn
 from smallpool_shared.trees.cuts import Cuts
-from smallpool_shared.wire.records import Floats
 
 _EMPTY_COVER = 1e-6  # so that a mean over leaves which no row reached is defined
 

@@ -4,10 +4,10 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.sums.fixed_point import from_words
 from smallpool_shared.sums.query import Parts, Query, expect
 from smallpool_shared.threads import one_thread
-from smallpool_shared.wire.records import Floats, Words
 
 T = TypeVar("T")
 

@@ -14,12 +14,12 @@ from smallpool_server.training.prior_matching import (
 )
 from smallpool_server.training.prior_trees import bound_trees
 from smallpool_server.training.trust import Hint
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.model.population import Population
 from smallpool_shared.model.prior import Prior, PriorColumn
 from smallpool_shared.model.prior_use import PriorUse
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.wire.records import Floats
 
 _LEAST_VARIANCE = 0.03**2
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_server.training.evidence import Evidence, MeanPrior, combine
-from smallpool_shared.wire.records import Floats
+from smallpool_shared.arrays import Floats
 
 _TRUSTS = np.linspace(0, 1, 21)
 _TRUST_ODDS = np.where((_TRUSTS == 0) | (_TRUSTS == 1), 10.0, 1.0)  # useless or right, or between

@@ -6,8 +6,8 @@ import numpy as np
 
 from smallpool_server.training.evidence import INTERCEPT_VARIANCE
 from smallpool_server.training.features import WEEK
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.model.encoder import Encoder, Form
-from smallpool_shared.wire.records import Floats, Integers
 
 _POOLING = 2.0  # a family counts as this many observations of each of its groups
 _LONGEST_STEP = np.log(4.0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallpool_shared.wire.records import Floats
+from smallpool_shared.arrays import Floats
 
 
 def area(chance: Floats, event: Floats) -> float:

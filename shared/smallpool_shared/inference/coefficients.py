@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 
 class Coefficients(Record):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.schema.schema import Target
 from smallpool_shared.settings import Settings
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers
 
 # Upper edges, 1.1% apart. The last bin holds everything else.
 BIN_EDGES = np.append(np.geomspace(1e-7, 700, 2047), np.inf)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import cholesky, inverse_root, plus_diagonal
 from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites
 from smallpool_shared.model.population import Population
-from smallpool_shared.wire.records import Floats
 
 _SETTLED = 0.01  # the largest change of a site in a sweep, in units of its score's uncertainty
 

@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 from scipy.linalg import lapack
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Sites
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 
 class Factor(Record):

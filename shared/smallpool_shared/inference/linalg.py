@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from smallpool_shared.wire.records import Floats
+from smallpool_shared.arrays import Floats
 
 
 def cholesky(matrix: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallpool_shared.wire.records import Floats, Integers
+from smallpool_shared.arrays import Floats, Integers
 
 SMALLEST_PRECISION = 1e-10
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import log_ndtr
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites, matched_sites
-from smallpool_shared.wire.records import Floats, Integers
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()

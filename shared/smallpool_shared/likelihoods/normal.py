@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites
-from smallpool_shared.wire.records import Floats, Integers
 
 # The prior on log(noise), for a target of variance 1.
 LOG_NOISE_MEAN = math.log(0.3)

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites, matched_sites
-from smallpool_shared.wire.records import Floats, Integers
 
 _PAIRS = 32
 _PATH, _PATH_WEIGHTS = np.polynomial.legendre.leggauss(12)

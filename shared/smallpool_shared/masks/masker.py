@@ -21,12 +21,12 @@ from cryptography.hazmat.primitives.ciphers import Cipher
 from cryptography.hazmat.primitives.ciphers.algorithms import ChaCha20
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from smallpool_shared.arrays import Words
 from smallpool_shared.masks.graph import Graph
 from smallpool_shared.masks.keys import check_key, place_id, roster_id, sign_key
 from smallpool_shared.settings import MIN_MEMBERS
 from smallpool_shared.trust.certificates import Identity
 from smallpool_shared.wire.messages import ProtocolError, digest, parse
-from smallpool_shared.wire.records import Words
 from smallpool_shared.wire.rounds_pb2 import Introduction, MaskState, Place, Roster, SignedKey
 
 MAX_MEMBERS = 20_000

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from smallpool_shared.arrays import Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.masks.graph import Graph
 from smallpool_shared.masks.keys import check_key, roster_id
 from smallpool_shared.trust.certificates import Untrusted
 from smallpool_shared.wire.messages import peer_text
-from smallpool_shared.wire.records import Words
 from smallpool_shared.wire.rounds_pb2 import (
     Introduction,
     Place,

@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.trees.forest import Forest
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks
 
 MAX_TREES = 1000
 LARGEST_LEAF = 1e4

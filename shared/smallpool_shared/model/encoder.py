@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.rows import UNSEEN
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+from smallpool_shared.wire.records import Record
 
 MAX_CANDIDATES = 10_000
 MAX_FEATURES = 1000

@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 from pydantic import model_validator
 
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.population import Population
@@ -13,7 +14,7 @@ from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
 from smallpool_shared.trees.blend import SharedTrees
-from smallpool_shared.wire.records import FloatsWithBlanks, Record
+from smallpool_shared.wire.records import Record
 
 
 class PooledModel(Record):

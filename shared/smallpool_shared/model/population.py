@@ -4,8 +4,9 @@ from typing import Self
 
 from pydantic import model_validator
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import MAX_FEATURES
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 
 class Population(Record):

@@ -1,6 +1,7 @@
 """What a network made of its transfer prior."""
 
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.arrays import Floats
+from smallpool_shared.wire.records import Record
 from smallpool_shared.wording import listed
 
 LEAST_OVERLAP = 0.3

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from smallpool_shared.arrays import Integers
 from smallpool_shared.privacy.policy import DELTA
-from smallpool_shared.wire.records import Integers
 
 
 @lru_cache(maxsize=256)

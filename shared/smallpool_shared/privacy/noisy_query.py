@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.accounting import noise_scale, rho_of
 from smallpool_shared.privacy.policy import Epsilon
@@ -13,7 +14,7 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
 from smallpool_shared.sums.workspace import Workspace
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 MAX_NOISY_WORDS = 100_000  # exact noise takes about 10 microseconds a number
 

@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.arrays import Floats
+from smallpool_shared.wire.records import Record
 
 
 class Release(Record):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Likelihood
 from smallpool_shared.likelihoods.normal import Normal
-from smallpool_shared.wire.records import Floats
 
 
 class Residuals(NamedTuple):

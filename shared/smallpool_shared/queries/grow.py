@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 from scipy.sparse import csc_array
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.likelihoods.base import Scores, Sites
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.queries.refine import SavedSites
@@ -22,7 +23,7 @@ from smallpool_shared.sums.workspace import Workspace
 from smallpool_shared.trees.cuts import Cuts
 from smallpool_shared.trees.forest import MAX_DEPTH, leaves_of, look_up
 from smallpool_shared.trees.lanes import FOLDS, FRESH, LANES, FoldedRows, LevelPrior
-from smallpool_shared.wire.records import Floats, Integers, Record
+from smallpool_shared.wire.records import Record
 
 MAX_CANDIDATES = 64
 

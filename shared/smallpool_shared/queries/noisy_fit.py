@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import pack
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Encoder
@@ -14,7 +15,6 @@ from smallpool_shared.privacy.scores import bounded_residuals, shortened
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Shapes
-from smallpool_shared.wire.records import Floats
 
 # How a row's unit length is divided in a gradient query.
 SLOPE_WEIGHT = 0.2

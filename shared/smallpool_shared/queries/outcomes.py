@@ -6,10 +6,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect, expect_counts
 from smallpool_shared.sums.workspace import Workspace
-from smallpool_shared.wire.records import Floats
 
 MAX_VERSIONS = 6
 

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, spread_evidence
 from smallpool_shared.inference.factor import Factor
@@ -17,7 +18,7 @@ from smallpool_shared.model.population import Population
 from smallpool_shared.schema.rows import holds_label_alone
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
 from smallpool_shared.sums.workspace import Workspace
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 _SWEEPS = 3
 

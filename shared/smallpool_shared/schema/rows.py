@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from smallpool_shared.wire.records import FloatsWithBlanks, Record, Words
+from smallpool_shared.arrays import FloatsWithBlanks, Words
+from smallpool_shared.wire.records import Record
 
 UNSEEN = -1.0
 

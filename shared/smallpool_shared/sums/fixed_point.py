@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.errors import Refusal
-from smallpool_shared.wire.records import Floats, Words
 
 _LARGEST_TOTAL = 2.0**62
 

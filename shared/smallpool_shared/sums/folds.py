@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from smallpool_shared.arrays import Integers, Words
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import Settings
-from smallpool_shared.wire.records import Integers, Words
 
 GOLDEN = 0x9E3779B97F4A7C15
 _HOLDOUT_SALT = 1 << 40

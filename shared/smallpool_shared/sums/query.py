@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 if TYPE_CHECKING:
     from smallpool_shared.sums.workspace import Workspace

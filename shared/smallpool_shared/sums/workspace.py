@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
 from smallpool_shared.inference.conformal import Calibration
 from smallpool_shared.likelihoods.registry import likelihood_for
@@ -13,7 +14,7 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.state import State
-from smallpool_shared.wire.records import Floats, Record
+from smallpool_shared.wire.records import Record
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")

@@ -12,10 +12,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.trees.forest import Forest
 from smallpool_shared.trees.lanes import FOLDS, FRESH, LANES, FoldedRows, LevelPrior
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+from smallpool_shared.wire.records import Record
 
 Weights = tuple[float, float]
 

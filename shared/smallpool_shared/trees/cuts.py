@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.wire.records import Record
 
 MAX_CUTS = 10_000
 

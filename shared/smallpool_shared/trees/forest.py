@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import model_validator
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.trees.cuts import Cuts
-from smallpool_shared.wire.records import Floats, FloatsWithBlanks, Integers, Record
+from smallpool_shared.wire.records import Record
 
 N = TypeVar("N", np.float64, np.int64)
 

@@ -14,13 +14,14 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.likelihoods.base import Likelihood, Sites
 from smallpool_shared.likelihoods.normal import noise_of
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Target
 from smallpool_shared.sums.folds import folds_of
-from smallpool_shared.wire.records import Floats, Integers, Record
+from smallpool_shared.wire.records import Record
 
 FRESH, CORRECTING = LANES = (0, 1)
 FOLDS = 5

@@ -2,43 +2,23 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 from pydantic import (
     BaseModel,
     ConfigDict,
-    GetPydanticSchema,
     ValidationError,
     ValidationInfo,
     model_validator,
 )
-from pydantic_core import core_schema
 
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire import record_pb2 as pb
 
 _DTYPES = {pb.Array.FLOAT64: "<f8", pb.Array.INT64: "<i8", pb.Array.UINT64: "<u8"}
 _ARRAY_TYPES = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}
-
-
-def _array_field(dtype: type[np.generic], *, finite: bool = False) -> GetPydanticSchema:
-    def check(value: object) -> NDArray[Any]:
-        if not isinstance(value, np.ndarray) or not np.can_cast(value.dtype, dtype):
-            raise ValueError(f"expected an array of {dtype.__name__}")
-        if finite and not np.isfinite(value).all():
-            raise ValueError("expected finite numbers")
-        return value.astype(dtype, copy=False)
-
-    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check))
-
-
-Floats = Annotated[NDArray[np.float64], _array_field(np.float64, finite=True)]
-FloatsWithBlanks = Annotated[NDArray[np.float64], _array_field(np.float64)]
-Integers = Annotated[NDArray[np.int64], _array_field(np.int64)]
-Words = Annotated[NDArray[np.uint64], _array_field(np.uint64)]
 
 
 Fields = dict[str, Any]

@@ -6,7 +6,7 @@ import pytest
 from smallpool_client.answering import noisy
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
-from smallpool_client.files.keys import keys_from_values
+from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.noisy_query import Price
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from smallpool_client.files.check import check_table
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.reader import read_table
-from smallpool_client.files.schema_file import read_schema, schema_text
+from smallpool_client.files.checking.check import check_table
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.drafting.schema_file import read_schema, schema_text
+from smallpool_client.files.reading.reader import read_table
 from smallpool_client.files.writer import write_table
 from smallpool_shared.errors import SmallpoolError
 from tests.support.fuzz import mutated, mutations

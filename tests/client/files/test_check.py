@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smallpool_client.files.check import check_table
-from smallpool_client.files.check_text import render_check
-from smallpool_client.files.reader import read_table
+from smallpool_client.files.checking.check import check_table
+from smallpool_client.files.checking.check_text import render_check
+from smallpool_client.files.reading.reader import read_table
 from tests.support.tables import CLEAN, SCHEMA, save
 
 

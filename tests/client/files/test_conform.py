@@ -6,10 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smallpool_client.files.conform import business_names, keys_for, match_columns, to_rows
-from smallpool_client.files.draft import draft_schema
-from smallpool_client.files.matching import suggest_columns
-from smallpool_client.files.reader import read_table
+from smallpool_client.files.conforming.conform import (
+    business_names,
+    keys_for,
+    match_columns,
+    to_rows,
+)
+from smallpool_client.files.conforming.matching import suggest_columns
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.reading.reader import read_table
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import UNSEEN
 from tests.support.tables import SCHEMA, read_cells

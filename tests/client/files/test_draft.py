@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import MOST_CATEGORIES, draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import MOST_CATEGORIES, draft_schema
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.days import to_date
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from smallpool_client.files import delimited, layout, reader
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.origin import Origin, origin_of
-from smallpool_client.files.reader import read_table
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.reading import delimited, layout, reader
+from smallpool_client.files.reading.origin import Origin, origin_of
+from smallpool_client.files.reading.reader import read_table
 from smallpool_shared.errors import SmallpoolError
 from tests.support.tables import CLEAN, SCHEMA, rows_of, save
 

@@ -1,6 +1,11 @@
 import pytest
 
-from smallpool_client.files.schema_file import TEMPLATES, read_schema, schema_text, write_schema
+from smallpool_client.files.drafting.schema_file import (
+    TEMPLATES,
+    read_schema,
+    schema_text,
+    write_schema,
+)
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Column
 from tests.support.tables import SCHEMA, save

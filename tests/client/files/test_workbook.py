@@ -3,8 +3,8 @@ import datetime as dt
 import pytest
 from openpyxl import Workbook
 
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.reader import read_table
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.reading.reader import read_table
 from smallpool_shared.errors import SmallpoolError
 from tests.support.tables import CLEAN, SCHEMA, rows_of
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from smallpool_client.files.atomic import replacing
-from smallpool_client.files.reader import read_table
-from smallpool_client.files.text import text_of
+from smallpool_client.files.reading.reader import read_table
+from smallpool_client.files.reading.text import text_of
 from smallpool_client.files.writer import write_table
 from smallpool_shared.errors import SmallpoolError
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from smallpool_client.files.conform import to_rows
+from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.monitoring.fairness import fairness_report
 from smallpool_client.monitoring.fairness_text import render_fairness
 from smallpool_shared.errors import SmallpoolError

@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from smallpool_client.answering.member import Member
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.schema_file import read_schema
 from smallpool_client.monitoring import notify
 from smallpool_client.monitoring.drift import drift
 from smallpool_client.monitoring.health import Health, health

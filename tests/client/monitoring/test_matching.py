@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from smallpool_client.answering.member import Member
-from smallpool_client.files.conform import keys_for, to_rows
-from smallpool_client.files.keys import keys_from_values
-from smallpool_client.files.origin import origin_of
-from smallpool_client.files.schema_file import read_schema
-from smallpool_client.files.source import Source
+from smallpool_client.files.conforming.conform import keys_for, to_rows
+from smallpool_client.files.conforming.keys import keys_from_values
+from smallpool_client.files.drafting.schema_file import read_schema
+from smallpool_client.files.reading.origin import origin_of
+from smallpool_client.files.reading.source import Source
 from smallpool_client.monitoring import monitor as monitor_module
 from smallpool_client.monitoring import predictions
 from smallpool_client.monitoring.health import health

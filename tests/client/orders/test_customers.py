@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smallpool_client.files.check import check_table
-from smallpool_client.files.origin import origin_of
-from smallpool_client.files.schema_file import read_schema
+from smallpool_client.files.checking.check import check_table
+from smallpool_client.files.drafting.schema_file import read_schema
+from smallpool_client.files.reading.origin import origin_of
 from smallpool_client.orders.customers import customer_table
 from smallpool_client.orders.settings import OrderLog
 from smallpool_shared.errors import SmallpoolError

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.files.keys import keys_for
-from smallpool_client.files.schema_file import write_schema
+from smallpool_client.files.conforming.keys import keys_for
+from smallpool_client.files.drafting.schema_file import write_schema
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Column
 from tests.support.live import COORDINATOR, LiveNetwork, free_port, process_command, until

@@ -11,8 +11,8 @@ from smallpool.simulation.job import Job
 from smallpool.simulation.network import split_by_business
 from smallpool.synthetic import synthetic_customers
 from smallpool_client.answering.member import Member
-from smallpool_client.files.conform import to_rows
-from smallpool_client.files.draft import draft_schema
+from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.training.run import Run
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.queries.registry import parse_query

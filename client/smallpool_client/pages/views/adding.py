@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 from pydantic import ValidationError
 
-from smallpool_client.files.check import check_table
-from smallpool_client.files.matching import match_columns, suggest_columns, wanted_names
-from smallpool_client.files.options import DEFAULT_ENCODING
-from smallpool_client.files.origin import origin_of, quote
-from smallpool_client.files.source import Source
+from smallpool_client.files.checking.check import check_table
+from smallpool_client.files.conforming.matching import match_columns, suggest_columns, wanted_names
+from smallpool_client.files.reading.options import DEFAULT_ENCODING
+from smallpool_client.files.reading.origin import origin_of, quote
+from smallpool_client.files.reading.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.uploads import DRAFT, LISTED
 from smallpool_client.orders.log import role_column

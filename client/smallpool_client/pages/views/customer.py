@@ -8,8 +8,8 @@ from smallpool_client.pages.views import words
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_client.pages.views.listing import Listing
 from smallpool_client.pages.views.ranking import offer_of, outcome_of, required_listing
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.wire.records import Floats
 
 _REASONS_SHOWN = 10
 _DOUBT = "Allowing for what the model is unsure of"

@@ -7,19 +7,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from smallpool_client.answering.newcomer import adapt_newcomer
-from smallpool_client.files.summaries import amount
+from smallpool_client.files.checking.summaries import amount
 from smallpool_client.local import effects
 from smallpool_client.local.model import LocalModel
 from smallpool_client.pages.views import words
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_client.pages.views.ranking import outcome_of
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.web.drawing import COLOURS, svg, without_styles
 from smallpool_shared.wire.messages import parse
-from smallpool_shared.wire.records import Floats
 from smallpool_shared.wire.service_pb2 import Model
 
 _ROWS, _FEWEST_ROWS, _COLUMNS, _CURVES = 300, 10, 12, 6

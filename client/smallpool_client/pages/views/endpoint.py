@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.origin import Origin
+from smallpool_client.files.reading.origin import Origin
 from smallpool_client.local.gain import Offer
 from smallpool_client.monitoring.logbook import Logbook
 from smallpool_client.pages.views.desk import Desk, Fields, task

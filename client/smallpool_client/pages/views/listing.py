@@ -8,13 +8,18 @@ import numpy as np
 import pandas as pd
 
 from smallpool_client.business.scoring import Scored
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.conform import key_column, match_columns, read_target, to_rows
-from smallpool_client.files.matching import wanted_names
-from smallpool_client.files.numbers import parse_number
-from smallpool_client.files.origin import row_name
-from smallpool_client.files.source import Source
-from smallpool_client.files.text import BLANK_WORDS
+from smallpool_client.files.conforming.conform import (
+    key_column,
+    match_columns,
+    read_target,
+    to_rows,
+)
+from smallpool_client.files.conforming.matching import wanted_names
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.numbers import parse_number
+from smallpool_client.files.reading.origin import row_name
+from smallpool_client.files.reading.source import Source
+from smallpool_client.files.reading.text import BLANK_WORDS
 from smallpool_client.home.uploads import LISTED
 from smallpool_client.local.model import LocalModel
 from smallpool_client.pages.views.desk import Desk

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.numbers import parse_number
-from smallpool_client.files.origin import quote
+from smallpool_client.files.reading.numbers import parse_number
+from smallpool_client.files.reading.origin import quote
 from smallpool_client.files.writer import write_table
 from smallpool_client.home.uploads import LISTED
 from smallpool_client.local.gain import Offer, largest_first, stake_column
@@ -17,8 +17,8 @@ from smallpool_client.local.model import LocalModel
 from smallpool_client.pages.views import words
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_client.pages.views.listing import Listing, current_listing
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 PAGE_ROWS = 25
 

@@ -11,10 +11,10 @@ from scipy.ndimage import binary_propagation
 from smallpool_server.training.features import SHORTEST_TREND, candidates
 from smallpool_server.training.private.purse import Purse
 from smallpool_server.training.run import Program
+from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.schema.schema import Column, Schema, Target
-from smallpool_shared.wire.records import Floats
 
 _COUNTS_PART, _ZOOM_PART = 0.15, 0.03
 _BINS = 16

@@ -22,6 +22,7 @@ from smallpool_server.training.private.census import PrivateCensus, stretch_for
 from smallpool_server.training.private.purse import NoisyTotal, Purse
 from smallpool_server.training.run import Program
 from smallpool_server.training.trust import Hint
+from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import plus_diagonal, unpack
 from smallpool_shared.likelihoods.base import Likelihood
 from smallpool_shared.privacy.release import Release
@@ -33,7 +34,6 @@ from smallpool_shared.queries.noisy_fit import (
     NoisyGradient,
     entry_weights,
 )
-from smallpool_shared.wire.records import Floats
 
 _CURVATURE_PART = 0.15
 # Early gradients are taken far from the solution, so they get less and count for less.

@@ -7,6 +7,7 @@ from smallpool_server.training.private.descent import Descent, Start, descend
 from smallpool_server.training.private.purse import Purse
 from smallpool_server.training.run import Program
 from smallpool_server.training.transfer import Transfer, bind
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Encoder, Form
@@ -19,7 +20,6 @@ from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.query import expect
-from smallpool_shared.wire.records import Floats
 
 _COUNT_PART = 0.02
 _SURELY_ROWS = 5  # standard deviations of the count's noise

@@ -6,11 +6,11 @@ import numpy as np
 
 from smallpool_server.training.curves import Distribution
 from smallpool_server.training.features import WEEK, YEAR
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.trees.cuts import MAX_CUTS, Cut, Cuts
 from smallpool_shared.trees.lanes import FOLDS, LANES
-from smallpool_shared.wire.records import Floats, Integers
 
 SMALLEST_LEAF = 10  # rows, over the whole network
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from smallpool_server.training.run import Total
 from smallpool_server.training.trees.candidates import SMALLEST_LEAF
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.queries.grow import Grow, Plan
 from smallpool_shared.trees.lanes import FOLDS, LANES
-from smallpool_shared.wire.records import Floats, Integers
 
 _SPLIT_PENALTY = 2.0  # rows
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from smallpool_client.files.layout import HEAD_ROWS, check_size, find_header, tidy
-from smallpool_client.files.origin import Origin, origin_of
+from smallpool_client.files.reading.layout import HEAD_ROWS, check_size, find_header, tidy
+from smallpool_client.files.reading.origin import Origin, origin_of
 from smallpool_shared.errors import SmallpoolError
 
 _SEPARATORS = "\t;,|"  # a tie goes to the one that is least likely inside a cell

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, pandas_dtype
 
-from smallpool_client.files.options import MAX_FILE_COLUMNS, MAX_ROWS
-from smallpool_client.files.origin import Origin
-from smallpool_client.files.text import DASHES, text_of
-from smallpool_client.files.totals import extra_rows, is_value
+from smallpool_client.files.reading.options import MAX_FILE_COLUMNS, MAX_ROWS
+from smallpool_client.files.reading.origin import Origin
+from smallpool_client.files.reading.text import DASHES, text_of
+from smallpool_client.files.reading.totals import extra_rows, is_value
 from smallpool_shared.errors import SmallpoolError
 
 HEAD_ROWS = 60

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sa
 
-from smallpool_client.files.layout import check_size, name_columns, with_types
-from smallpool_client.files.options import MAX_ROWS, DateOrder, Decimal
-from smallpool_client.files.origin import Origin
+from smallpool_client.files.reading.layout import check_size, name_columns, with_types
+from smallpool_client.files.reading.options import MAX_ROWS, DateOrder, Decimal
+from smallpool_client.files.reading.origin import Origin
 from smallpool_shared.errors import MissingExtra, SmallpoolError
 
 _NAME = "The query's result"

@@ -71,7 +71,7 @@ def template_text(name: str) -> str:
     name = "default" if name in ("loan", "loans", "loan-default") else name
     if name not in TEMPLATES:
         raise SmallpoolError(f"There is no template '{name}'. Choose from {', '.join(TEMPLATES)}.")
-    template = files("smallpool_client.files") / "templates" / f"{name}.toml"
+    template = files("smallpool_client.files.drafting") / "templates" / f"{name}.toml"
     return _HEADER + template.read_text("utf-8")
 
 

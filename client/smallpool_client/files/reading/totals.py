@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.dates import parse_date
-from smallpool_client.files.numbers import Number, parse_number
-from smallpool_client.files.text import BLANKS, text_of
+from smallpool_client.files.reading.dates import parse_date
+from smallpool_client.files.reading.numbers import Number, parse_number
+from smallpool_client.files.reading.text import BLANKS, text_of
 
 _FOOT_ROWS = 10
 _TOTAL = re.compile(

@@ -2,8 +2,8 @@
 
 import shlex
 
-from smallpool_client.files.check import Check
-from smallpool_client.files.origin import quote, quote_all
+from smallpool_client.files.checking.check import Check
+from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_shared.wording import printable
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from smallpool_client.files import identifiers
-from smallpool_client.files.cells import Cells, commonest_spellings
-from smallpool_client.files.dates import parse_date, parse_digits, read_dates
-from smallpool_client.files.matching import find_column, table_name
-from smallpool_client.files.numbers import parse_number, read_numbers
-from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.ranges import date_range, number_range, outcome_range
-from smallpool_client.files.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
+from smallpool_client.files.conforming.matching import find_column, table_name
+from smallpool_client.files.drafting import identifiers
+from smallpool_client.files.drafting.ranges import date_range, number_range, outcome_range
+from smallpool_client.files.reading.cells import Cells, commonest_spellings
+from smallpool_client.files.reading.dates import parse_date, parse_digits, read_dates
+from smallpool_client.files.reading.numbers import parse_number, read_numbers
+from smallpool_client.files.reading.origin import quote, quote_all
+from smallpool_client.files.reading.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.outcomes import guess_purpose, is_event
 from smallpool_shared.schema.schema import (

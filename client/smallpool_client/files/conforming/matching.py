@@ -5,8 +5,8 @@ from difflib import SequenceMatcher
 
 import pandas as pd
 
-from smallpool_client.files.origin import origin_of, quote, quote_all
-from smallpool_client.files.totals import is_value
+from smallpool_client.files.reading.origin import origin_of, quote, quote_all
+from smallpool_client.files.reading.totals import is_value
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.schema.words import squash, words_of

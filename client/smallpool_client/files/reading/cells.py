@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.origin import cell_error
-from smallpool_client.files.text import text_of
+from smallpool_client.files.reading.origin import cell_error
+from smallpool_client.files.reading.text import text_of
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.words import category_key
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 FEW_ROWS = 64  # below this, plain Python beats the fixed cost of a vectorised call
 _SAMPLE_ROWS = 2000

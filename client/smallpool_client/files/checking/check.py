@@ -8,17 +8,17 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells
-from smallpool_client.files.conform import key_column, read_column, read_target
-from smallpool_client.files.leaks import gives_away, leak_warning
-from smallpool_client.files.matching import match_columns, suggest_columns, table_name
-from smallpool_client.files.origin import origin_of, quote, quote_all, row_name
-from smallpool_client.files.summaries import amount, summarise_column, summarise_target
-from smallpool_client.files.text import BLANKS
+from smallpool_client.files.checking.leaks import gives_away, leak_warning
+from smallpool_client.files.checking.summaries import amount, summarise_column, summarise_target
+from smallpool_client.files.conforming.conform import key_column, read_column, read_target
+from smallpool_client.files.conforming.matching import match_columns, suggest_columns, table_name
+from smallpool_client.files.reading.cells import Cells
+from smallpool_client.files.reading.origin import origin_of, quote, quote_all, row_name
+from smallpool_client.files.reading.text import BLANKS
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column, Schema, Target
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 Kind = Literal[
     "unreadable",

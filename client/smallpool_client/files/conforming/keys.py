@@ -6,9 +6,9 @@ from hashlib import blake2b
 
 import numpy as np
 
-from smallpool_client.files.text import text_of
+from smallpool_client.files.reading.text import text_of
+from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.sums.folds import GOLDEN, mix
-from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 _BLOCK_ROWS = 4096
 _EMAIL = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")

@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from smallpool_client.files.delimited import read_delimited
-from smallpool_client.files.layout import check_size, name_columns, with_types
-from smallpool_client.files.options import DEFAULT_ENCODING, MAX_BYTES, DateOrder, Decimal
-from smallpool_client.files.origin import Origin, quote
+from smallpool_client.files.reading.delimited import read_delimited
+from smallpool_client.files.reading.layout import check_size, name_columns, with_types
+from smallpool_client.files.reading.options import DEFAULT_ENCODING, MAX_BYTES, DateOrder, Decimal
+from smallpool_client.files.reading.origin import Origin, quote
 from smallpool_shared.errors import SmallpoolError
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -33,7 +33,7 @@ def read_table(
     data = _read_bytes(path)
     origin = Origin(path.name, decimal=decimal, date_order=date_order)
     if data.startswith(_WORKBOOKS):
-        from smallpool_client.files.workbook import read_workbook
+        from smallpool_client.files.reading.workbook import read_workbook
 
         return read_workbook(data, sheet, origin)
     if data.startswith(_PARQUET):

@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.matching import find_column, match_columns
-from smallpool_client.files.origin import origin_of, quote, quote_all
+from smallpool_client.files.conforming.matching import find_column, match_columns
+from smallpool_client.files.reading.origin import origin_of, quote, quote_all
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.schema.days import to_date
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column, Schema, Target
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 _NAMES_SHOWN = 3
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field
 
-from smallpool_client.files.options import DEFAULT_ENCODING, DateOrder, Decimal
+from smallpool_client.files.reading.options import DEFAULT_ENCODING, DateOrder, Decimal
 from smallpool_client.orders.settings import OrderLog
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire.records import Record
@@ -73,13 +73,13 @@ class Source(Record):
     def load(self) -> "pd.DataFrame":
         """The customer table, under the business's own column names."""
         if self.query:
-            from smallpool_client.files.sql import read_query
+            from smallpool_client.files.reading.sql import read_query
 
             table = read_query(
                 self.location, self.query, decimal=self.decimal, date_order=self.date_order
             )
         else:
-            from smallpool_client.files.reader import read_table
+            from smallpool_client.files.reading.reader import read_table
 
             table = read_table(
                 self.location,

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import FEW_ROWS, Cells
-from smallpool_client.files.options import DateOrder
-from smallpool_client.files.origin import origin_of, quote
-from smallpool_client.files.text import BLANK_WORDS
+from smallpool_client.files.reading.cells import FEW_ROWS, Cells
+from smallpool_client.files.reading.options import DateOrder
+from smallpool_client.files.reading.origin import origin_of, quote
+from smallpool_client.files.reading.text import BLANK_WORDS
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.schema.days import to_date, to_day
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 Readings = dict[DateOrder, int]  # the day under each order that gives a real date
 

@@ -6,20 +6,20 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from smallpool_client.files.cells import Cells, commonest_spellings
-from smallpool_client.files.dates import read_dates
-from smallpool_client.files.identifiers import is_row_number
-from smallpool_client.files.keys import keys_for, keys_for_texts, keys_from_values
-from smallpool_client.files.matching import find_column, match_columns, table_name
-from smallpool_client.files.numbers import parse_number, read_numbers
-from smallpool_client.files.origin import quote, quote_all
-from smallpool_client.files.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
+from smallpool_client.files.conforming.keys import keys_for, keys_for_texts, keys_from_values
+from smallpool_client.files.conforming.matching import find_column, match_columns, table_name
+from smallpool_client.files.drafting.identifiers import is_row_number
+from smallpool_client.files.reading.cells import Cells, commonest_spellings
+from smallpool_client.files.reading.dates import read_dates
+from smallpool_client.files.reading.numbers import parse_number, read_numbers
+from smallpool_client.files.reading.origin import quote, quote_all
+from smallpool_client.files.reading.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
+from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.outcomes import is_event, yes_is_event
 from smallpool_shared.schema.rows import UNSEEN, Rows
 from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.schema.words import TRUTH, category_key, squash
-from smallpool_shared.wire.records import FloatsWithBlanks, Words
 
 __all__ = ["business_names", "key_column", "keys_for", "match_columns", "to_rows"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.options import DateOrder, Decimal
+from smallpool_client.files.reading.options import DateOrder, Decimal
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wording import listed, printable
 

@@ -15,11 +15,17 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from smallpool_client.files.layout import HEAD_ROWS, check_size, find_header, tidy, with_types
-from smallpool_client.files.options import MAX_BYTES
-from smallpool_client.files.origin import Origin, quote, quote_all
-from smallpool_client.files.text import text_of
-from smallpool_client.files.totals import is_value
+from smallpool_client.files.reading.layout import (
+    HEAD_ROWS,
+    check_size,
+    find_header,
+    tidy,
+    with_types,
+)
+from smallpool_client.files.reading.options import MAX_BYTES
+from smallpool_client.files.reading.origin import Origin, quote, quote_all
+from smallpool_client.files.reading.text import text_of
+from smallpool_client.files.reading.totals import is_value
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.words import squash
 

@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from smallpool_client.files.cells import FEW_ROWS, Cells
-from smallpool_client.files.options import Decimal
-from smallpool_client.files.origin import cell_error, origin_of, quote
-from smallpool_client.files.text import BLANK_WORDS
-from smallpool_shared.wire.records import FloatsWithBlanks
+from smallpool_client.files.reading.cells import FEW_ROWS, Cells
+from smallpool_client.files.reading.options import Decimal
+from smallpool_client.files.reading.origin import cell_error, origin_of, quote
+from smallpool_client.files.reading.text import BLANK_WORDS
+from smallpool_shared.arrays import FloatsWithBlanks
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$¢-¥\u20a0-\u20bf]|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN"

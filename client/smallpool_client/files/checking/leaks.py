@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.origin import quote
+from smallpool_client.files.reading.origin import quote
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.inference.auc import area
 from smallpool_shared.schema.schema import Column, Target
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 _MIN_ROWS = 20
 _MIN_CLASS = 5

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.schema.days import to_date, to_day
 from smallpool_shared.schema.words import is_clock
-from smallpool_shared.wire.records import FloatsWithBlanks
 
 _HEADROOM = 0.25
 _YEARS_AHEAD = 5

@@ -1,0 +1,1 @@
+"""From a business's own table to rows that follow the schema."""

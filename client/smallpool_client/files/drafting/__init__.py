@@ -1,0 +1,1 @@
+"""Schemas: drafted from a sample, and kept as a file."""
