@@ -17,8 +17,8 @@ from smallpool.checksum import with_checksum, without_checksum
 from smallpool.priors.describe import describe
 from smallpool.priors.loading import load_prior
 from smallpool_client.files.drafting.schema_file import read_schema
+from smallpool_client.monitoring.database import FILE_NAME
 from smallpool_client.monitoring.health import health
-from smallpool_client.monitoring.layout import FILE_NAME
 from smallpool_client.monitoring.logbook import Logbook
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.days import to_date

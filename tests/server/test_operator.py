@@ -14,7 +14,7 @@ from smallpool_server.operator import training
 from smallpool_server.operator.backup import back_up, restore
 from smallpool_server.operator.network import Network
 from smallpool_server.service.triggers import reason_to_retrain
-from smallpool_server.store.layout import FILE_NAME
+from smallpool_server.store.database import FILE_NAME
 from smallpool_server.store.members import Sighting
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.settings import Settings

@@ -7,10 +7,12 @@ from dataclasses import replace
 import pytest
 
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.host.database import Database, Facts, Layout, StorageError
+from smallpool_shared.host.database import Database, DatabaseFormat, Facts, StorageError
 from smallpool_shared.host.folders import is_running, only_one
 
-FIRST = Layout("test", 7, [["CREATE TABLE facts (name TEXT PRIMARY KEY, value)"]], "Restore it.")
+FIRST = DatabaseFormat(
+    "test", 7, [["CREATE TABLE facts (name TEXT PRIMARY KEY, value)"]], "Restore it."
+)
 SECOND = replace(FIRST, migrations=[*FIRST.migrations, ["CREATE TABLE more (x)"]])
 
 

@@ -16,7 +16,7 @@ Its facts:
 import time
 from pathlib import Path
 
-from smallpool_client.home.layout import FILE_NAME, LAYOUT
+from smallpool_client.home.database import FILE_NAME, FORMAT
 from smallpool_client.home.ledger import Ledger
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import Database, Facts
@@ -45,7 +45,7 @@ class Home:
         elif not holds(folder, FILE_NAME):
             raise _not_joined(folder)
         self.folder = folder
-        self.database = Database(folder / FILE_NAME, LAYOUT)
+        self.database = Database(folder / FILE_NAME, FORMAT)
         self.facts = Facts(self.database)
         self.ledger = Ledger(self.database)
         if not create and self.facts.get("certificate") is None:

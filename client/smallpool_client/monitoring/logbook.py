@@ -6,7 +6,7 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from smallpool_client.monitoring.layout import FILE_NAME, LAYOUT
+from smallpool_client.monitoring.database import FILE_NAME, FORMAT
 from smallpool_client.monitoring.predictions import PredictionLog
 from smallpool_client.monitoring.tables import Known, Outcomes
 from smallpool_shared.arrays import Words
@@ -33,7 +33,7 @@ class Logbook:
     """Usable from any thread or process. It needs NumPy, but not pandas or SciPy."""
 
     def __init__(self, home: Path) -> None:
-        self.database = Database(home / FILE_NAME, LAYOUT)
+        self.database = Database(home / FILE_NAME, FORMAT)
         self.facts = Facts(self.database)
         self.predictions = PredictionLog(self.database)
 

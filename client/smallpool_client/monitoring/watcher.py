@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from smallpool_client.daemon.tasks import Task
 from smallpool_client.daemon.worker import Worker
-from smallpool_client.monitoring.layout import FILE_NAME, LAYOUT
+from smallpool_client.monitoring.database import FILE_NAME, FORMAT
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import Database, Facts
 from smallpool_shared.host.service import log
@@ -60,6 +60,6 @@ def _stamp(folder: Path) -> list[int]:
 
 
 def _due_at(folder: Path) -> float:
-    with closing(Database(folder / FILE_NAME, LAYOUT)) as database:
+    with closing(Database(folder / FILE_NAME, FORMAT)) as database:
         facts = Facts(database)
         return 0.0 if facts.get("changed") else float(facts.get("retry_at", math.inf))

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from smallpool_server.operator.network import Network
-from smallpool_server.store.layout import FILE_NAME
+from smallpool_server.store.database import FILE_NAME
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import create_private
 from smallpool_shared.host.folders import make_home, only_one

@@ -10,7 +10,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from smallpool_server.store.config import Config, Policy
-from smallpool_server.store.layout import FILE_NAME, LAYOUT
+from smallpool_server.store.database import FILE_NAME, FORMAT
 from smallpool_server.store.members import Members
 from smallpool_server.store.runs import Runs
 from smallpool_server.store.versions import Versions
@@ -38,7 +38,7 @@ class Network:
         if not holds(home, FILE_NAME):
             raise _no_network(home)
         self.home = home
-        self.database = Database(home / FILE_NAME, LAYOUT)
+        self.database = Database(home / FILE_NAME, FORMAT)
         self.facts = Facts(self.database)
         self.members = Members(self.database)
         self.runs = Runs(self.database)
@@ -60,7 +60,7 @@ class Network:
         if prior:
             check_prior(prior, schema)
         make_home(home)
-        database, authority = Database(home / FILE_NAME, LAYOUT), Authority.create()
+        database, authority = Database(home / FILE_NAME, FORMAT), Authority.create()
         with database.transaction():
             if Facts(database).get("config") is not None:
                 raise SmallpoolError(

@@ -19,7 +19,7 @@ class StorageError(SmallpoolError):
 
 
 @dataclass(frozen=True)
-class Layout:
+class DatabaseFormat:
     """One kind of database. Its version is the number of `migrations`: append, never edit."""
 
     name: str
@@ -31,9 +31,9 @@ class Layout:
 class Database:
     """Safe to share between threads. Commits are durable, and deleted bytes are overwritten."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, format: DatabaseFormat) -> None:
         self.path = path
-        self._layout = layout
+        self._format = format
         self._lock = threading.RLock()
         with self._explained():
             # SQLite gives its journal files the same mode.
@@ -97,7 +97,7 @@ class Database:
                 self._connection.backup(copy)
 
     def _prepare(self) -> None:
-        latest = len(self._layout.migrations)
+        latest = len(self._format.migrations)
         version = self._version()
         self._use_write_ahead_log()
         # On macOS, only fullfsync gets a commit past the drive's cache.
@@ -107,10 +107,10 @@ class Database:
             return
         with self.transaction():
             # Read again: another process may have migrated it while we waited.
-            for migration in self._layout.migrations[self._version() :]:
+            for migration in self._format.migrations[self._version() :]:
                 for statement in migration:
                     self.run(statement)
-            self.run(f"PRAGMA application_id = {self._layout.application_id}")
+            self.run(f"PRAGMA application_id = {self._format.application_id}")
             self.run(f"PRAGMA user_version = {latest}")
 
     def _use_write_ahead_log(self) -> None:
@@ -131,9 +131,9 @@ class Database:
             "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_user_version, pragma_application_id"
         )[0]
-        if tables and application != self._layout.application_id:
-            raise StorageError(f"{self.path} is not a smallpool {self._layout.name} database.")
-        if version > len(self._layout.migrations):
+        if tables and application != self._format.application_id:
+            raise StorageError(f"{self.path} is not a smallpool {self._format.name} database.")
+        if version > len(self._format.migrations):
             raise StorageError(
                 f"{self.path} is from a newer smallpool (format {version}). Upgrade this one."
             )
@@ -141,7 +141,7 @@ class Database:
 
     def _damaged(self) -> StorageError:
         return StorageError(
-            f"{self.path} is damaged, and was left as it is. {self._layout.if_damaged}"
+            f"{self.path} is damaged, and was left as it is. {self._format.if_damaged}"
         )
 
     @contextmanager

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smallpool_client.files.conforming.conform import to_rows
-from smallpool_client.files.reading import delimited, layout, reader
+from smallpool_client.files.reading import delimited, find_table, reader
 from smallpool_client.files.reading.origin import Origin, origin_of
 from smallpool_client.files.reading.reader import read_table
 from smallpool_shared.errors import SmallpoolError
@@ -190,7 +190,7 @@ def test_damaged_parquet_is_named(tmp_path):
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(SmallpoolError, match="1,001 columns"):
         read_table(save(tmp_path, ",".join(f"c{i}" for i in range(1001)) + "\n"))
-    monkeypatch.setattr(layout, "MAX_ROWS", 3)
+    monkeypatch.setattr(find_table, "MAX_ROWS", 3)
     with pytest.raises(SmallpoolError, match="more than 3 rows"):
         read_table(save(tmp_path, CLEAN))
     monkeypatch.setattr(reader, "MAX_BYTES", 1000)

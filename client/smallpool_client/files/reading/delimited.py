@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from smallpool_client.files.reading.layout import HEAD_ROWS, check_size, find_header, tidy
+from smallpool_client.files.reading.find_table import HEAD_ROWS, check_size, find_header, tidy
 from smallpool_client.files.reading.origin import Origin, origin_of
 from smallpool_shared.errors import SmallpoolError
 

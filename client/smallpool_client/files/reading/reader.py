@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from smallpool_client.files.reading.delimited import read_delimited
-from smallpool_client.files.reading.layout import check_size, name_columns, with_types
+from smallpool_client.files.reading.find_table import check_size, name_columns, with_types
 from smallpool_client.files.reading.options import DEFAULT_ENCODING, MAX_BYTES, DateOrder, Decimal
 from smallpool_client.files.reading.origin import Origin, quote
 from smallpool_shared.errors import SmallpoolError

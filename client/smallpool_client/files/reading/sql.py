@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import sqlalchemy as sa
 
-from smallpool_client.files.reading.layout import check_size, name_columns, with_types
+from smallpool_client.files.reading.find_table import check_size, name_columns, with_types
 from smallpool_client.files.reading.options import MAX_ROWS, DateOrder, Decimal
 from smallpool_client.files.reading.origin import Origin
 from smallpool_shared.errors import MissingExtra, SmallpoolError

@@ -15,7 +15,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from smallpool_client.files.reading.layout import (
+from smallpool_client.files.reading.find_table import (
     HEAD_ROWS,
     check_size,
     find_header,

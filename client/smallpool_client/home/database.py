@@ -1,6 +1,6 @@
 """A business's tables."""
 
-from smallpool_shared.host.database import Layout
+from smallpool_shared.host.database import DatabaseFormat
 
 FILE_NAME = "client.db"
 
@@ -26,7 +26,7 @@ _FIRST = (
     )""",
 )
 
-LAYOUT = Layout(
+FORMAT = DatabaseFormat(
     name="client",
     application_id=0x53504C42,
     migrations=(_FIRST,),

@@ -1,6 +1,6 @@
 """The coordinator's tables. No member's answer is ever written to them."""
 
-from smallpool_shared.host.database import Layout
+from smallpool_shared.host.database import DatabaseFormat
 
 FILE_NAME = "coordinator.db"
 
@@ -50,7 +50,7 @@ _FIRST = (
     )""",
 )
 
-LAYOUT = Layout(
+FORMAT = DatabaseFormat(
     name="coordinator",
     application_id=0x53504C43,
     migrations=(_FIRST,),

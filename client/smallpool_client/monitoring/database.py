@@ -1,6 +1,6 @@
 """The monitor's tables."""
 
-from smallpool_shared.host.database import Layout
+from smallpool_shared.host.database import DatabaseFormat
 
 FILE_NAME = "monitoring.db"
 
@@ -26,7 +26,7 @@ _FIRST = (
     )""",
 )
 
-LAYOUT = Layout(
+FORMAT = DatabaseFormat(
     name="monitoring",
     application_id=0x53504C4D,
     migrations=(_FIRST,),
