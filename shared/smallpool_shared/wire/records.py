@@ -82,11 +82,12 @@ class Record(BaseModel):
                 f"{cls.format()}. Upgrade whichever side is older."
             )
         try:
-            return cls.model_validate(_read_fields(message.body), context=_STORED)
+            fields = _read_fields(message.body) | {_FORMAT: message.version}
+            return cls.model_validate(fields, context=_STORED)
         except ValidationError as error:
             raise SmallpoolError(f"This {cls.kind} is damaged: {first_problem(error)}") from None
-        except (KeyError, IndexError, TypeError, ValueError):
-            raise SmallpoolError(f"This {cls.kind} is damaged: an array is malformed.") from None
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise SmallpoolError(f"This {cls.kind} is damaged: a value is malformed.") from None
 
 
 def parse_record(data: bytes, expected: str) -> pb.Record:
