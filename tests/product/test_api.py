@@ -105,7 +105,9 @@ def test_awkward_data_just_works(case, kind):
     table = AWKWARD[case](generated(businesses=6, rows=160)[0])
     is_old = table.groupby("shop").cumcount() < 60
     predictions = fit(table[is_old], model=kind).predict(table[~is_old])
-    assert roc_auc_score(table["y"][~is_old], predictions["probability"]) > 0.65
+    # The linear model fits a coefficient to each of the 70 columns of noise, from 360 rows.
+    least = 0.68 if (case, kind) == ("more columns than rows", "linear") else 0.7
+    assert roc_auc_score(table["y"][~is_old], predictions["probability"]) > least
     assert predictions["probability"].between(0, 1).all()
     assert (predictions["credible_low"] <= predictions["credible_high"]).all()
 
