@@ -8,6 +8,7 @@ from typing import BinaryIO
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from smallpool_client.files.atomic import replacing
 from smallpool_shared.errors import SmallpoolError
@@ -15,7 +16,7 @@ from smallpool_shared.errors import SmallpoolError
 _FORMULA = r"^\s*[-+=@]."
 _NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?%?"
 _HARMLESS = rf"^{_NUMBER}(\|{_NUMBER})*$"  # a number, or a set of labels such as -1|1
-_BLOCK_ROWS = 50_000
+_NEEDS_QUOTES = '[",;\t\r\n]'  # in any reader's idea of a separator
 _SHEET_ROWS = 1_048_575
 
 
@@ -28,23 +29,25 @@ def write_table(table: pd.DataFrame, path: Path | str) -> None:
         if suffix == ".xlsx":
             _write_workbook(table, stream)
         elif suffix == ".parquet":
-            import pyarrow.parquet
+            from pyarrow import parquet
 
             names = list(map(str, table.columns))
-            pyarrow.parquet.write_table(pa.table(_columns(table), names=names), stream)
+            parquet.write_table(pa.table(_columns(table), names=names), stream)
         else:
             write_csv(table, stream, "\t" if suffix == ".tsv" else ",")
 
 
 def write_csv(table: pd.DataFrame, stream: BinaryIO, separator: str = ",") -> None:
     """Text that a spreadsheet would run gets a leading apostrophe, which our reader takes off."""
-    header, columns = [pa.array([str(name)]) for name in table.columns], _columns(table)
-    texts = filter(_is_text, header + columns)
-    if any(pc.all(pc.string_is_ascii(text)).as_py() is False for text in texts):
+    names, columns = pa.array(list(map(str, table.columns)), pa.string()), _columns(table)
+    texts = list(filter(_is_text, columns))
+    if any(pc.all(pc.string_is_ascii(text)).as_py() is False for text in (names, *texts)):
         stream.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
-    stream.write(_lines(header, separator))
-    for start in range(0, len(table), _BLOCK_ROWS):
-        stream.write(_lines([column.slice(start, _BLOCK_ROWS) for column in columns], separator))
+    safe = [_disarmed(column) if _is_text(column) else column for column in columns]
+    options = pyarrow.csv.WriteOptions(
+        delimiter=separator, quoting_header=_quoting([names]), quoting_style=_quoting(texts)
+    )
+    pyarrow.csv.write_csv(pa.table(safe, names=_disarmed(names).to_pylist()), stream, options)
 
 
 def _columns(table: pd.DataFrame) -> list[pa.Array]:
@@ -57,22 +60,18 @@ def _is_text(column: pa.Array) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def _lines(columns: Iterable[pa.Array], separator: str) -> bytes:
-    cells = [_escape(c.cast(pa.string())) if _is_text(c) else c.cast(pa.string()) for c in columns]
-    rows = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-    return "".join(f"{row}\n" for row in rows.to_pylist()).encode()
+def _quoting(texts: Iterable[pa.Array]) -> str:
+    """Arrow quotes all text or none."""
+    is_needed = any(pc.any(pc.match_substring_regex(own, _NEEDS_QUOTES)).as_py() for own in texts)
+    return "needed" if is_needed else "none"
 
 
-def _escape(texts: pa.Array) -> pa.Array:
+def _disarmed(texts: pa.Array) -> pa.Array:
     is_formula = pc.match_substring_regex(texts, f"(?s){_FORMULA}")
-    if pc.any(is_formula).as_py():
-        is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _HARMLESS))
-        texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
-    needs_quotes = pc.match_substring_regex(texts, '[",;\t\r\n]')
-    if pc.any(needs_quotes).as_py():
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-        texts = pc.if_else(needs_quotes, quoted, texts)
-    return texts
+    if not pc.any(is_formula).as_py():
+        return texts
+    is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _HARMLESS))
+    return pc.if_else(is_formula, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
 
 
 def _write_workbook(table: pd.DataFrame, stream: BinaryIO) -> None:

@@ -1,5 +1,6 @@
 """Each form of a file gives the clean file's rows, or a message that names the place."""
 
+import csv
 import gzip
 import io
 
@@ -205,26 +206,25 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
             read_table(path)
 
 
-def outcome(text, fast_from):
+CELLS = st.sampled_from(["1", "a b", "x,y", "x\ny", '"', 'a"b', '5"', "é", ""])
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(CELLS, CELLS), max_size=9), st.sampled_from(["\n", "\r\n"]))
+def test_every_cell_keeps_its_place_across_blocks(cells, end):
+    rows = [["1", "2", "3"]] * 5 + [[str(k), *pair] for k, pair in enumerate(cells)]
+    csv.writer(text := io.StringIO(), lineterminator=end).writerows([["Title"], "abc", *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "_FAST_FROM", fast_from)
-        try:
-            table = delimited.read_delimited(text, Origin("file"))
-        except SmallpoolError as error:
-            return str(error)
-    return table.to_csv(), origin_of(table).rows.tolist()
+        patch.setattr(delimited, "_BLOCK_ROWS", 2)
+        patch.setattr(delimited, "_FRAME_ROWS", 3)
+        table = delimited.read_delimited(text.getvalue(), Origin("file"))
+    assert table.fillna("").to_numpy().tolist() == rows
+    assert origin_of(table).rows.tolist() == list(range(3, len(rows) + 3))
 
 
-CELLS = st.sampled_from(
-    ["", " ", "1", "a b", '"x,y"', '"x\ny"', '"', '"a""b"', '5"', '"a"b', ",", "\n"]
-)
-
-
-@settings(max_examples=120, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(CELLS, CELLS), max_size=3), st.sampled_from(["\n", "\r\n"]))
-def test_the_fast_path_equals_the_plain_one(rows, end):
-    text = end.join(["Title", "a,b", *["1,2"] * 60, *map(",".join, rows)])
-    assert outcome(text, 0) == outcome(text, 10**9)
+def test_a_very_long_cell_is_read_whole(tmp_path):
+    table = read_table(save(tmp_path, f"id,note\n1,short\n2,{'x' * 200_000}\n"))
+    assert list(map(len, table["note"])) == [5, 200_000]
 
 
 def test_a_row_of_dashes_is_no_customer(tmp_path):

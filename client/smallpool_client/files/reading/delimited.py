@@ -7,19 +7,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from smallpool_client.files.reading.find_table import HEAD_ROWS, check_size, find_header, tidy
 from smallpool_client.files.reading.origin import Origin, origin_of
+from smallpool_shared.arrays import Integers
 from smallpool_shared.errors import SmallpoolError
 
 _SEPARATORS = "\t;,|"  # a tie goes to the one that is least likely inside a cell
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n')
 _LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n|\r|\n)|[^\r\n]+")
-_FAST_FROM = 100_000  # characters
+_BLOCK_ROWS = 500  # held as Python objects at a time
+_FRAME_ROWS = 50_000
+
+csv.field_size_limit(2**31 - 1)  # by default, a long note in a cell is an error
 
 
 def read_delimited(text: str, origin: Origin) -> pd.DataFrame:
@@ -36,15 +40,8 @@ def read_delimited(text: str, origin: Origin) -> pd.DataFrame:
     check_size(origin.name, lines - HEAD_ROWS, len(header))
     # Semicolons come from places where 1.234 is a thousand and more.
     origin = replace(origin, point_is_usual=separator != ";")
-    if len(text) >= _FAST_FROM and header[-1].strip():
-        body = _regular_body(text, separator, top + 1, len(header), lines)
-        if body is not None:
-            return tidy(_frame(body), header, top + 2, origin)
-    records = list(islice(_records(text, separator, origin.name), top + 1, None))
-    width = len(header)
-    padded = [row if len(row) == width else (row + [""] * width)[:width] for row in records]
-    columns = [pa.array([row[j] for row in padded], pa.string()) for j in range(width)]
-    table = tidy(_frame(columns), header, top + 2, origin)
+    records = _packed(islice(_records(text, separator, origin.name), top + 1, None))
+    table = tidy(_frame(records, len(header)), header, top + 2, origin)
     _check_lengths(table, records, header, top + 2, separator)
     return table
 
@@ -78,56 +75,52 @@ def _evidence(text: str, separator: str) -> tuple[int, bool]:
     return max(widths.values(), default=0), bool(widths) or separator == ","
 
 
-def _regular_body(
-    text: str, separator: str, skip: int, width: int, lines: int
-) -> list[pa.ChunkedArray] | None:
-    """The fast path, for a file in which each line is one whole row. None for any other."""
-    data = text.encode()
-    if '"' in text:
-        # Arrow forgives a stray quotation mark, which can swallow the cells after it.
-        ends = re.escape(separator) + r"\r\n"
-        cell = rf'(?:"(?:[^"\r\n]|"")*"| *[^" {ends}][^{ends}]*| *)'
-        whole = pa.array([data], pa.large_binary())
-        if not pc.match_substring_regex(whole, rf"^{cell}(?:[{ends}]{cell})*$")[0].as_py():
-            return None
-    names = [str(j) for j in range(width)]
-    try:
-        body = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=2**24),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except pa.ArrowException:
-        return None
-    return list(body.columns) if skip + len(body) == lines + (text[-1] not in "\r\n") else None
+def _packed(records: Iterator[list[str]]) -> pa.ChunkedArray:
+    """A list of cells for each record, in a fraction of the memory that Python's would take."""
+    kind = pa.list_(pa.large_string())
+    blocks = iter(lambda: list(islice(records, _BLOCK_ROWS)), [])
+    return pa.chunked_array([pa.array(block, kind) for block in blocks], kind)
 
 
-def _frame(columns: list[pa.ChunkedArray]) -> pd.DataFrame:
-    trimmed = map(pc.utf8_trim_whitespace, columns)
-    cells = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
-    frame: pd.DataFrame = pa.table(cells, names=list(map(str, range(len(cells))))).to_pandas()
+def _frame(records: pa.ChunkedArray, width: int) -> pd.DataFrame:
+    """The first `width` cells of each record, trimmed. Blank and missing cells are NA."""
+    columns: list[list[pa.Array]] = [[] for _ in range(width)]
+    for start in range(0, len(records), _FRAME_ROWS):
+        block = records.slice(start, _FRAME_ROWS).combine_chunks()
+        cells, lengths = pc.utf8_trim_whitespace(block.flatten()), _lengths(block)
+        cells, starts = pc.if_else(pc.equal(cells, ""), None, cells), lengths.cumsum() - lengths
+        for j, column in enumerate(columns):
+            column.append(cells.take(pa.array(starts + j, mask=lengths <= j)))
+    named = {str(j): pa.chunked_array(own, pa.large_string()) for j, own in enumerate(columns)}
+    frame: pd.DataFrame = pa.table(named).to_pandas()
     return frame
 
 
+def _lengths(records: pa.Array | pa.ChunkedArray) -> Integers:
+    return np.asarray(pc.list_value_length(records), dtype=np.int64)
+
+
 def _check_lengths(
-    table: pd.DataFrame, records: list[list[str]], header: list[str], first_row: int, separator: str
+    table: pd.DataFrame, records: pa.ChunkedArray, header: list[str], first_row: int, separator: str
 ) -> None:
     """A row with a cell too many or too few has its values under the wrong names."""
     origin = origin_of(table)
     assert origin.rows is not None
     named = max(j for j, name in enumerate(header, 1) if name.strip())
-    kept = {row: records[row - first_row] for row in origin.rows.tolist()}
-    usual = Counter(map(len, kept.values())).most_common(1)[0][0]
-    for row, record in kept.items():
-        if len(record) < named:
-            remedy = "Add the missing cells, even if blank, or export the file again."
-        elif len(record) not in (len(header), usual) or any(map(str.strip, record[named:])):
-            remedy = f"Put quotation marks around a value that holds {separator!r}, or name "
-            remedy += "every column."
-        else:
-            continue
+    lengths = _lengths(records)[origin.rows - first_row]
+    usual = pd.Series(lengths).value_counts(sort=False).idxmax()
+    unnamed = pc.binary_join(pc.list_slice(records, named), pa.scalar("", pa.large_string()))
+    has_unnamed = np.asarray(pc.not_equal(pc.utf8_trim_whitespace(unnamed), ""))
+    is_odd = (lengths < named) | ((lengths != len(header)) & (lengths != usual))
+    if len(wrong := np.flatnonzero(is_odd | has_unnamed[origin.rows - first_row])):
+        row, length = origin.rows[wrong[0]], lengths[wrong[0]]
+        remedy = (
+            "Add the missing cells, even if blank, or export the file again."
+            if length < named
+            else f"Put quotation marks around a value that holds {separator!r}, or name "
+            "every column."
+        )
         raise SmallpoolError(
             f"{origin.name}, row {row}: the header names {named} columns, but this row has "
-            f"{len(record)}. {remedy}"
+            f"{length}. {remedy}"
         )
