@@ -21,6 +21,7 @@ try:
     import torch
     from torch import Tensor
     from torch.nn import functional
+    from torch.optim.adam import adam
 except ModuleNotFoundError:
     raise MissingExtra("SmallMLP", "client") from None
 
@@ -78,7 +79,7 @@ class Trainer:
         self._average = self._flat.clone()
         self._average_layers = self._views(self._average)
         self._first, self._second = torch.zeros_like(self._flat), torch.zeros_like(self._flat)
-        self._steps = 0
+        self._steps = torch.zeros(())
         # Drawing a dropout mask costs more than the rest of a step: cut each from one long draw.
         draws = rng.random(members * self._batch * max(recipe.widths) + _SPARE_MASK, np.float32)
         self._masks = _tensor(draws >= recipe.dropout) / (1 - recipe.dropout)
@@ -128,15 +129,24 @@ class Trainer:
         # A scalar, because handing autograd the slope itself makes torch import SymPy.
         parts = torch.autograd.grad((outputs * slope).sum(), self._layers)
         gradient = torch.cat([part.ravel() for part in parts])
-        gradient.add_(self._flat, alpha=recipe.weight_decay)
-
-        # Adam is written out because torch.optim takes over a second to import its compiler.
-        self._steps += 1
-        self._first.lerp_(gradient, 0.1)
-        self._second.lerp_(gradient.square_(), 0.001)
-        rate = recipe.lr * math.sqrt(1 - 0.999**self._steps) / (1 - 0.9**self._steps)
-        self._flat.addcmul_(self._first, self._second.add(1e-16).rsqrt_(), value=-rate)
-        self._average.lerp_(self._flat, max(1 - recipe.averaging, 2 / (self._steps + 1)))
+        # The function, because the class takes over a second to import torch's compiler.
+        adam(
+            [self._flat],
+            [gradient],
+            exp_avgs=[self._first],
+            exp_avg_sqs=[self._second],
+            max_exp_avg_sqs=[],
+            state_steps=[self._steps],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=recipe.lr,
+            weight_decay=recipe.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        self._average.lerp_(self._flat, max(1 - recipe.averaging, 2 / (float(self._steps) + 1)))
 
 
 def _tensor(array: np.typing.ArrayLike) -> Tensor:

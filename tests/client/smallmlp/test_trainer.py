@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from typing import get_args
 
 import numpy as np
@@ -95,3 +97,11 @@ def test_folds_hold_out_every_row_and_share_a_rare_class(rows):
     for fitted, held in zip(folds.fitted, folds.held, strict=True):
         assert sorted([*fitted, *held]) == list(range(rows))
         assert strata[fitted].sum() >= 3
+
+
+def test_training_does_not_import_torchs_compiler():
+    code = (
+        "import sys; from tests.client.smallmlp.test_trainer import start;"
+        "start('binary')[-1].epoch(); sys.exit('torch._dynamo' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
