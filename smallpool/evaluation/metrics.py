@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.inference.auc import auc
 from smallpool_shared.likelihoods.logistic import sigmoid
 
 Which = NDArray[np.intp] | slice
@@ -22,7 +22,7 @@ def measure(held: HeldOut, model: str, which: Which = EVERY_ROW) -> dict[str, fl
         classes = [1] if held.target.task == "binary" else list(range(expected.shape[1]))
         happened, chance = np.equal.outer(y, classes), expected[:, classes]
         figures = {
-            "auc": auc(happened, chance, held.business[which], held.fold[which]),
+            "auc": auc_within(happened, chance, held.business[which], held.fold[which]),
             "accuracy": float((expected.argmax(axis=1) == y).mean()),
             **_hits(happened, np.equal.outer(expected.argmax(axis=1), classes)),
             "log_loss": loss,
@@ -46,25 +46,26 @@ def measure(held: HeldOut, model: str, which: Which = EVERY_ROW) -> dict[str, fl
     return figures
 
 
-def auc(happened: NDArray[np.bool_], chance: Floats, business: Integers, fold: Integers) -> float:
+def auc_within(
+    happened: NDArray[np.bool_], chance: Floats, business: Integers, fold: Integers
+) -> float:
     """
     The share of pairs, one row with the outcome and one without, that are ranked the right way.
     A pair shares its business and fold, or the ranking would mix base rates and fits. Classes
     (the columns) count equally within a business, and businesses count by their rows.
     """
-    cell = np.unique(business * (fold.max() + 1) + fold, return_inverse=True)[1]
-    owner = np.zeros(cell.max() + 1, dtype=np.intp)
-    owner[cell] = business
-    ranks = pd.DataFrame(chance).groupby(cell).rank().to_numpy()
-    by_class = []
-    for is_event, rank in zip(happened.T, ranks.T, strict=True):
-        events = np.bincount(cell, is_event)
-        right = np.bincount(cell, rank * is_event) - events * (events + 1) / 2
-        pairs = np.bincount(owner, events * (np.bincount(cell) - events))
-        by_class.append(np.bincount(owner, right) / np.where(pairs > 0, pairs, np.nan))
-    known = (~np.isnan(by_class)).sum(axis=0)
+    cell = business * (fold.max() + 1) + fold
+    order = np.argsort(cell, kind="stable")
+    right, pairs = np.zeros((2, business.max() + 1, happened.shape[1]))
+    for rows in np.split(order, np.flatnonzero(np.diff(cell[order])) + 1):
+        for label, is_event in enumerate(happened[rows].T):
+            if count := is_event.sum() * (~is_event).sum():
+                right[business[rows[0]], label] += count * auc(chance[rows, label], is_event * 1.0)
+                pairs[business[rows[0]], label] += count
+    known = (pairs > 0).sum(axis=1)
+    by_business = (right / np.maximum(pairs, 1)).sum(axis=1) / np.maximum(known, 1)
     weights = np.bincount(business) * (known > 0)
-    return _ratio(np.nansum(by_class, axis=0) / np.maximum(known, 1) @ weights, weights.sum())
+    return _ratio(by_business @ weights, weights.sum())
 
 
 def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.evaluation.baselines import baseline
-from smallpool.evaluation.metrics import auc
+from smallpool.evaluation.metrics import auc_within
 from smallpool.evaluation.paired import paired_test
 from smallpool.evaluation.splits import Plan
 from smallpool.simulation.network import split_by_business
@@ -66,7 +66,7 @@ def test_figures_for_classes_equal_scikit_learns(task, average):
     assert own["log_loss"] == pytest.approx(metrics.log_loss(y, p))
     classes = [1] if task == "binary" else [0, 1, 2]
     happened, chance, zeros = np.equal.outer(y, classes), p[:, classes], np.zeros(len(y), int)
-    assert auc(happened, chance.round(1), zeros, zeros) == pytest.approx(
+    assert auc_within(happened, chance.round(1), zeros, zeros) == pytest.approx(
         metrics.roc_auc_score(happened, chance.round(1))
     )
     odds = np.log(chance / (1 - chance)).reshape(-1, 1)
@@ -88,7 +88,7 @@ def test_figures_for_numbers_equal_scikit_learns():
 def test_auc_gives_no_credit_for_knowing_each_businesss_base_rate():
     business = np.repeat([0, 1], 10)
     happened = (np.arange(20) % 10 < 2 + 6 * business)[:, None]
-    assert auc(happened, 0.2 + 0.6 * business[:, None], business, 0 * business) == 0.5
+    assert auc_within(happened, 0.2 + 0.6 * business[:, None], business, 0 * business) == 0.5
 
 
 def test_shuffled_labels_score_a_half():

@@ -89,7 +89,8 @@ def test_outcomes_raise_alerts_at_home_and_retrain_the_network(tmp_path):
         assert len(posted) == len(alerts)
 
     stored = b"".join(path.read_bytes() for path in live.home(first).glob("monitoring.db*"))
-    assert [key.tobytes() in stored for key in keys_for([kept, *gone])] == [True, False, False]
+    keys = keys_for([kept, *gone]).byteswap()  # SQLite's integers are big-endian
+    assert [key.tobytes() in stored for key in keys] == [True, False, False]
     assert "synthetic-" not in json.dumps(posted) + live.log(first) + live.log(COORDINATOR)
 
     for path in live.home(first).glob("monitoring.db*"):

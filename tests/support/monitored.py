@@ -6,7 +6,6 @@ import numpy as np
 
 from smallpool_client.answering.member import Member
 from smallpool_client.monitoring.monitor import Monitor
-from smallpool_client.monitoring.tables import Outcomes
 from tests.support.members import NO_NOISE, joined, network, recorded, rows_for, schema_for
 
 
@@ -54,4 +53,4 @@ class Business:
         return rows
 
     def matched(self):
-        return len(self.monitor.get(Outcomes) or ())
+        return len(self.monitor.outcomes.read())

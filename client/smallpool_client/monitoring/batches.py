@@ -8,7 +8,7 @@ holds whole batches, so any two totals are equal or differ by at least one whole
 import numpy as np
 
 from smallpool_client.monitoring.logbook import Logbook
-from smallpool_client.monitoring.tables import NONE, UNSENT, Mask, Outcomes
+from smallpool_client.monitoring.tables import NONE, UNSENT, Mask
 from smallpool_shared.arrays import Integers
 from smallpool_shared.queries.outcomes import Batch
 
@@ -16,7 +16,7 @@ from smallpool_shared.queries.outcomes import Batch
 def sealed_batches(book: Logbook, size: int) -> list[Batch]:
     """Every batch so far, once waiting outcomes have been sealed in batches of at least `size`."""
     with book.database.transaction():
-        if not (outcomes := book.get(Outcomes)):
+        if not (outcomes := book.outcomes.read()):
             return []
         coverage, comparison = outcomes.coverage_batch.copy(), outcomes.comparison_batch.copy()
         _seal(coverage, np.ones(len(outcomes), dtype=bool), size)
@@ -28,7 +28,7 @@ def sealed_batches(book: Logbook, size: int) -> list[Batch]:
             (coverage != outcomes.coverage_batch) | (comparison != outcomes.comparison_batch)
         ):
             sealed = {"coverage_batch": coverage, "comparison_batch": comparison}
-            book.put(outcomes.model_copy(update=sealed))
+            book.outcomes.replace(outcomes, outcomes.model_copy(update=sealed))
     return [
         Batch(int(outcomes.arrived_under[rows[-1]]), None, outcomes.covered[rows].astype(float))
         for rows in _members(coverage)

@@ -65,7 +65,7 @@ def fairness_report(
     column, names, codes = groups_of(table, column)
     rows, target = _rows(table, in_use.layout, mapping or {}), in_use.layout.target
     with monitor.database.transaction():
-        data, outcomes = monitor.identify(rows), monitor.get(Outcomes)
+        data, outcomes = monitor.identify(rows), monitor.outcomes.read()
         index = monitor.predictions.index()
         index = index.take(index.of_latest_call())
         if outcomes:

@@ -6,7 +6,7 @@ from smallpool_client.monitoring.alerts import FEWEST_OUTCOMES, Alert, drift_ale
 from smallpool_client.monitoring.drift import ColumnDrift, drift
 from smallpool_client.monitoring.logbook import InUse, Logbook
 from smallpool_client.monitoring.measures import Estimate, ranking, root_mean_square, share
-from smallpool_client.monitoring.tables import NONE, Index, Known, Outcomes
+from smallpool_client.monitoring.tables import NONE, Index, Outcomes
 from smallpool_shared.schema.schema import Target
 from smallpool_shared.schema.words import squash
 from smallpool_shared.wire.records import Record
@@ -70,12 +70,11 @@ class Health(Record):
 
 def health(book: Logbook) -> Health:
     with book.database.transaction():
-        in_use, outcomes = book.get(InUse), book.get(Outcomes)
+        in_use, outcomes = book.get(InUse), book.outcomes.read()
         if in_use is None:
             return Health()
         index = book.predictions.index()
-        if known := book.get(Known):
-            index = index.take(~np.isin(index.marks(), known.marks()))
+        index = index.take(~np.isin(index.marks(), book.known.read().marks()))
         columns = _drift(book, index, in_use)
     summary = Health(
         waiting=len(np.unique(index.keys[index.is_open > 0])),

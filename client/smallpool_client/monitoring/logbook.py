@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from smallpool_client.monitoring.database import FILE_NAME, FORMAT
 from smallpool_client.monitoring.predictions import PredictionLog
+from smallpool_client.monitoring.row_store import RowStore
 from smallpool_client.monitoring.tables import Known, Outcomes
 from smallpool_shared.arrays import Words
 from smallpool_shared.host.database import Database, Facts
@@ -36,6 +37,8 @@ class Logbook:
         self.database = Database(home / FILE_NAME, FORMAT)
         self.facts = Facts(self.database)
         self.predictions = PredictionLog(self.database)
+        self.known = RowStore(self.database, "known", Known)
+        self.outcomes = RowStore(self.database, "outcomes", Outcomes)
 
     def __enter__(self) -> Self:
         return self
@@ -63,16 +66,19 @@ class Logbook:
         which of them were here.
         """
         with self.database.transaction():
-            index, known, outcomes = self.predictions.index(), self.get(Known), self.get(Outcomes)
+            index, known, outcomes = (
+                self.predictions.index(),
+                self.known.read(),
+                self.outcomes.read(),
+            )
             # A row that was scored without its identifier has its contents for a key.
-            tables = [table for table in (index, known, outcomes) if table]
+            tables = (index, known, outcomes)
             rows = [table.contents[np.isin(table.keys, keys)] for table in tables]
-            held = np.isin(keys, np.concatenate([keys[:0], *(table.keys for table in tables)]))
+            held = np.isin(keys, np.concatenate([table.keys for table in tables]))
             self.predictions.drop(index, np.isin(index.keys, np.concatenate([keys, *rows])))
-            if outcomes:
-                self.put(outcomes.without(np.isin(outcomes.keys, keys)))
-            if known and (is_gone := np.isin(known.keys, keys)).any():
-                self.put(known.take(~is_gone))
+            self.outcomes.replace(outcomes, outcomes.without(np.isin(outcomes.keys, keys)))
+            if (is_gone := np.isin(known.keys, keys)).any():
+                self.known.replace(known, known.take(~is_gone))
                 self.database.run("DELETE FROM models")
             if in_use := self.get(InUse):
                 training = in_use.training.take(~np.isin(in_use.training.keys, keys))

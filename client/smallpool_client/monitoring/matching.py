@@ -59,12 +59,10 @@ def match_rows(
     return Matches(earlier[found[hit]], keys[hit], y[hit], ~is_single[hit], is_settled)
 
 
-def known_after(known: Known | None, data: Table, y: FloatsWithBlanks) -> Known:
+def known_after(known: Known, data: Table, y: FloatsWithBlanks) -> Known:
     labelled = data.take(~np.isnan(y))
     stands = np.ones(len(labelled), dtype=np.int64)
     now = Known(keys=labelled.keys, contents=labelled.contents, stands=stands)
-    if known is None:
-        return now
     past = known.take(~np.isin(known.marks(), now.marks())).take(slice(-_REMEMBERED, None))
     is_reopened = np.isin(past.keys, data.keys) & ~np.isin(past.keys, labelled.keys)
     return Known.joined([past.model_copy(update={"stands": past.stands * ~is_reopened}), now])

@@ -7,7 +7,7 @@ import numpy as np
 
 from smallpool_client.monitoring.tables import Mask, Outcomes
 from smallpool_shared.arrays import Floats
-from smallpool_shared.inference.auc import area
+from smallpool_shared.inference.auc import auc
 from smallpool_shared.inference.shares import wilson
 from smallpool_shared.wire.records import Record
 
@@ -45,10 +45,11 @@ def share(holds: Mask) -> Estimate | None:
 def mean(values: Floats) -> Estimate | None:
     if len(values) < 2:
         return None
-    # Student's quantile, to within 2% from 5 values on.
-    t = _Z + 2.4 / (len(values) - 1) + 3.4 / (len(values) - 1) ** 2
-    centre, reach = values.mean(), t * values.std(ddof=1) / math.sqrt(len(values))
-    return Estimate(value=centre, low=centre - reach, high=centre + reach, count=len(values))
+    from scipy.special import stdtrit
+
+    t = stdtrit(len(values) - 1, 0.975)
+    centre, margin = values.mean(), t * values.std(ddof=1) / math.sqrt(len(values))
+    return Estimate(value=centre, low=centre - margin, high=centre + margin, count=len(values))
 
 
 def root_mean_square(errors: Floats) -> Estimate | None:
@@ -65,19 +66,17 @@ def ranking(outcomes: Outcomes) -> Ranking | None:
         chance, happened = outcomes.expected[:, label], outcomes.y == label
         events, others = int(happened.sum()), int((~happened).sum())
         if min(events, others) >= _FEWEST_OF_A_CLASS:
-            auc, promised = (
-                area(chance, happened * 1.0),
-                area(chance, np.clip(chance, 1e-9, 1 - 1e-9)),
-            )
+            found = auc(chance, happened * 1.0)
+            promised = auc(chance, np.clip(chance, 1e-9, 1 - 1e-9))
             # A perfect score on a few rows is no certainty.
-            seen = _auc_error(min(auc, 1 - 1 / min(events, others)), events, others)
-            figures.append((auc, seen, promised, _auc_error(promised, events, others)))
+            seen = _auc_error(min(found, 1 - 1 / min(events, others)), events, others)
+            figures.append((found, seen, promised, _auc_error(promised, events, others)))
     if not figures:
         return None
     # Averaging standard errors treats the labels as fully correlated, which is the wide side.
-    auc, seen, promised, error = np.mean(figures, axis=0).tolist()
-    low, high = max(auc - _Z * seen, 0.0), min(auc + _Z * seen, 1.0)
-    return Ranking(Estimate(value=auc, low=low, high=high, count=len(outcomes)), promised, error)
+    found, seen, promised, error = np.mean(figures, axis=0).tolist()
+    low, high = max(found - _Z * seen, 0.0), min(found + _Z * seen, 1.0)
+    return Ranking(Estimate(value=found, low=low, high=high, count=len(outcomes)), promised, error)
 
 
 def _auc_error(auc: float, events: int, others: int) -> float:

@@ -9,7 +9,7 @@ from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_client.monitoring.logbook import InUse, Logbook
 from smallpool_client.monitoring.matching import Matches, known_after, match_orders, match_rows
-from smallpool_client.monitoring.tables import NONE, UNSENT, Index, Known, Outcomes, Scored, Table
+from smallpool_client.monitoring.tables import NONE, UNSENT, Index, Outcomes, Scored, Table
 from smallpool_client.monitoring.versions import KeptModels
 from smallpool_shared.arrays import Words
 from smallpool_shared.schema.rows import Rows
@@ -57,11 +57,12 @@ class Monitor(Logbook):
         they were saved, if that is known: a prediction made since then does not count.
         """
         with self.database.transaction():
-            known, data = self.get(Known), self.identify(rows)
-            if known is not None:
+            known, data = self.known.read(), self.identify(rows)
+            if self.facts.get("has_seen_data"):
                 index = self.predictions.index()
                 self._settle(index, match_rows(index, known, data, rows.y, known_at or time.time()))
-            self.put(known_after(known, data, rows.y))
+            self.known.replace(known, known_after(known, data, rows.y))
+            self.facts.set(has_seen_data=1)
             self.mark_changed()
 
     def see_orders(
@@ -73,12 +74,9 @@ class Monitor(Logbook):
         """
         with self.database.transaction():
             self.facts.set(last_order_day=last_day)
-            while True:
+            due = "SELECT min(as_of) FROM calls WHERE as_of != ? AND as_of <= ?"
+            while (day := self.database.value(due, NONE, last_day - horizon)) is not None:
                 index = self.predictions.index()
-                days = index.as_of[(index.as_of != NONE) & (index.as_of + horizon <= last_day)]
-                if not len(days):
-                    return
-                day = int(days.min())
                 rows, at = as_of(day).labelled(), known_at or time.time()
                 self._settle(
                     index, match_orders(index, day, horizon, self.identify(rows), rows.y, at)
@@ -136,7 +134,8 @@ class Monitor(Logbook):
                 coverage_batch=np.full(len(y), UNSENT),
                 comparison_batch=np.full(len(y), UNSENT),
             )
-            if earlier := self.get(Outcomes):
-                outcomes = Outcomes.joined([earlier, outcomes])
-            self.put(outcomes.without(np.arange(len(outcomes)) < len(outcomes) - MAX_OUTCOMES))
+            earlier = self.outcomes.read()
+            outcomes = Outcomes.joined([earlier, outcomes])
+            is_old = np.arange(len(outcomes)) < len(outcomes) - MAX_OUTCOMES
+            self.outcomes.replace(earlier, outcomes.without(is_old))
         self.predictions.drop(index, matches.is_settled)

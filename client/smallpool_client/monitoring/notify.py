@@ -1,11 +1,8 @@
 """Alerts into the log and to the owner's webhook, once each."""
 
-import json
 import logging
+import ssl
 import time
-import urllib.request
-from http.client import HTTPException
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from smallpool_client.monitoring.alerts import Alert
@@ -67,26 +64,35 @@ def post(url: str, business: str, name: str, summary: str, raised_at: float) -> 
         "alert": name,
         "raised_at": timestamp(raised_at),
     }
-    headers = {"Content-Type": "application/json", "User-Agent": "smallpool"}
-    request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    import httpx
+
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs the address, which is a secret
     try:
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
-    except HTTPError as error:
-        error.close()
-        return f"it answered with status {error.code}"
-    except (OSError, HTTPException, UnicodeError) as error:
-        cause = getattr(error, "reason", error)
-        if isinstance(cause, TimeoutError):
-            return f"it gave no answer in {TIMEOUT_SECONDS:g} s"
-        return f"it could not be reached ({getattr(cause, 'strerror', '') or type(cause).__name__})"
-    return None
+        # Streamed, so that the answer's body is never read.
+        with httpx.stream(
+            "POST",
+            url,
+            json=body,
+            headers={"User-Agent": "smallpool"},
+            timeout=TIMEOUT_SECONDS,
+            # A redirect would lose the body, and call a host that the owner never named.
+            follow_redirects=False,
+            verify=ssl.create_default_context(),  # the authorities that this machine trusts
+        ) as answer:
+            return None if answer.is_success else f"it answered with status {answer.status_code}"
+    except httpx.TimeoutException:
+        return f"it gave no answer in {TIMEOUT_SECONDS:g} s"
+    # A proxy setting that httpx cannot use is an ImportError or a ValueError.
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
+        return f"it could not be reached ({_cause(error)})"
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Following one would lose the body, and call a host that the owner never named."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
+def _cause(error: BaseException) -> str:
+    """The system's own words, if there are any. A library's may hold the address."""
+    cause: BaseException | None = error
+    while cause and not getattr(cause, "strerror", None):
+        cause = cause.__cause__ or cause.__context__
+    return getattr(cause, "strerror", type(error).__name__)
 
 
 def _raise_and_end(book: Logbook, alerts: dict[str, Alert], now: float) -> None:

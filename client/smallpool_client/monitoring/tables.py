@@ -1,7 +1,7 @@
-"""What the monitor stores, as arrays with one entry to a row."""
+"""The monitor's rows in memory, as an array for each column."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,14 +34,13 @@ class Table(Record):
 
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
-        names = cls.model_fields
+        # An empty table does not know the length of its vectors.
+        names, tables = cls.model_fields, [table for table in tables if table] or tables
         return cls(**{name: np.concatenate([getattr(t, name) for t in tables]) for name in names})
 
 
 class Known(Table):
     """Every row seen with an outcome. `stands` is 0 once the customer's outcome is blank again."""
-
-    kind: ClassVar[str] = "known outcomes"
 
     stands: Integers
 
@@ -51,8 +50,6 @@ class Scored(Table):
     Predictions. `expected` is as in a Forecast. `margins` is the conformal set as 0s and 1s
     (n, classes), or the interval (n, 2).
     """
-
-    kind: ClassVar[str] = "logged predictions"
 
     values: FloatsWithBlanks
     expected: Floats
@@ -66,18 +63,18 @@ class Scored(Table):
 
 class Index(Table):
     """
-    Where each logged prediction is, oldest first. It `is_open` unless its outcome was already
-    known. `as_of` is an order log's last day, `width` counts columns, and `size` bytes.
+    Logged predictions without their vectors, oldest first. One `is_open` unless its outcome was
+    already known. `as_of` is an order log's last day, `width` counts columns, and `size` bytes.
     """
 
+    id: Integers
+    call: Integers
     is_open: Integers
-    chunk: Integers
-    position: Integers
     at: Floats
     model_version: Integers
     as_of: Integers
     width: Integers
-    size: Floats
+    size: Integers
 
     def of_latest_call(self) -> Mask:
         """Each customer's predictions from the last time that they were scored."""
@@ -94,8 +91,6 @@ class Outcomes(Table):
     of `older`. `arrived_under` is the version that was then in use. The batches are those in which
     a row is shared, for coverage and for that difference.
     """
-
-    kind: ClassVar[str] = "later outcomes"
 
     model_version: Integers
     predicted_at: Floats

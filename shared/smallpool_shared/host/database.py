@@ -3,13 +3,15 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from smallpool_shared.errors import SmallpoolError
+
+T = TypeVar("T")
 
 _WAIT_SECONDS = 60
 
@@ -20,11 +22,14 @@ class StorageError(SmallpoolError):
 
 @dataclass(frozen=True)
 class DatabaseFormat:
-    """One kind of database. Its version is the number of `migrations`: append, never edit."""
+    """
+    One kind of database. Its version is the number of `migrations`: append, never edit. A step of
+    a migration is SQL, or a function for what SQL cannot do.
+    """
 
     name: str
     application_id: int
-    migrations: Sequence[Sequence[str]]
+    migrations: Sequence[Sequence[str | Callable[["Database"], None]]]
     if_damaged: str  # the remedy, for a person
 
 
@@ -66,6 +71,12 @@ class Database:
         with self._lock, self._explained():
             return self._connection.execute(sql, values).fetchall()
 
+    def collect(self, build: Callable[[Iterable[Any]], T], sql: str, *values: object) -> T:
+        """For many rows: `build` takes them as plain tuples, one at a time."""
+        with self._lock, self._explained(), closing(self._connection.cursor()) as cursor:
+            cursor.row_factory = None
+            return build(cursor.execute(sql, values))
+
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         with self.transaction():
             self._connection.executemany(sql, rows)
@@ -82,7 +93,7 @@ class Database:
     def check(self) -> None:
         """Read every page, so that damage shows now and not in the middle of a run."""
         if self.value("PRAGMA quick_check(1)") != "ok":
-            raise self._damaged()
+            raise self.damaged()
 
     def scrub(self) -> None:
         """Empty the write-ahead log, which still holds older copies of deleted pages."""
@@ -108,8 +119,11 @@ class Database:
         with self.transaction():
             # Read again: another process may have migrated it while we waited.
             for migration in self._format.migrations[self._version() :]:
-                for statement in migration:
-                    self.run(statement)
+                for step in migration:
+                    if isinstance(step, str):
+                        self.run(step)
+                    else:
+                        step(self)
             self.run(f"PRAGMA application_id = {self._format.application_id}")
             self.run(f"PRAGMA user_version = {latest}")
 
@@ -139,7 +153,7 @@ class Database:
             )
         return int(version)
 
-    def _damaged(self) -> StorageError:
+    def damaged(self) -> StorageError:
         return StorageError(
             f"{self.path} is damaged, and was left as it is. {self._format.if_damaged}"
         )
@@ -154,7 +168,7 @@ class Database:
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise self._damaged() from None
+                raise self.damaged() from None
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise StorageError(
                     f"Cannot write {path}: the disk is full or failing. Nothing that was stored "

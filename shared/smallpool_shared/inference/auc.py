@@ -1,11 +1,11 @@
-"""The area under the ROC curve, without importing scikit-learn."""
+"""The one AUC. Unlike scikit-learn's it takes chances for outcomes, and is quick to import."""
 
 import numpy as np
 
 from smallpool_shared.arrays import Floats
 
 
-def area(chance: Floats, event: Floats) -> float:
+def auc(chance: Floats, event: Floats) -> float:
     """
     sum_ij e_i (1 - e_j) [c_i > c_j] / sum_ij e_i (1 - e_j) over i != j, with ties as a half. With
     outcomes for e (n,) it is the AUC, and with the chances themselves the AUC that they imply.

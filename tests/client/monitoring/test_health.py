@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 from sklearn.metrics import roc_auc_score
 
 from smallpool_client.answering.member import Member
@@ -13,11 +14,12 @@ from smallpool_client.files.drafting.schema_file import read_schema
 from smallpool_client.monitoring import notify
 from smallpool_client.monitoring.drift import drift
 from smallpool_client.monitoring.health import Health, health
-from smallpool_client.monitoring.measures import area
+from smallpool_client.monitoring.measures import mean
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.orders.customers import customer_table
 from smallpool_client.orders.settings import OrderLog
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.inference.auc import auc
 from smallpool_shared.inference.shares import covers_too_few
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column
@@ -48,8 +50,8 @@ def test_figures_equal_those_computed_plainly(tmp_path, task):
     else:
         covered = forecast.members[np.arange(400), new.y.astype(int)]
         chances = forecast.expected[:, 1] if task == "binary" else forecast.expected
-        auc = roc_auc_score(new.y, chances, multi_class="ovr")
-        assert summary.recent.auc.value == pytest.approx(auc)
+        expected = roc_auc_score(new.y, chances, multi_class="ovr")
+        assert summary.recent.auc.value == pytest.approx(expected)
     assert summary.recent.coverage.value == pytest.approx(covered.mean())
     assert [(found.model_version, found.outcomes) for found in summary.by_version] == [(1, 400)]
     assert not summary.alerts
@@ -60,7 +62,7 @@ def test_probabilities_imply_the_auc_that_their_outcomes_give():
     rng = np.random.default_rng(0)
     chance = rng.beta(1, 3, 40_000).round(2)
     happened = rng.random(len(chance)) < chance
-    assert area(chance, chance) == pytest.approx(roc_auc_score(happened, chance), abs=0.01)
+    assert auc(chance, chance) == pytest.approx(roc_auc_score(happened, chance), abs=0.01)
 
 
 @every_task
@@ -182,3 +184,20 @@ def test_a_failing_webhook_is_reported_and_tried_again(tmp_path, monkeypatch):
 def test_a_webhook_must_be_a_web_address(tmp_path, url):
     with pytest.raises(SmallpoolError, match="A webhook is"):
         notify.set_webhook(Business(tmp_path).monitor, url)
+
+
+def test_a_webhooks_address_stays_out_of_the_log_and_of_errors(caplog):
+    caplog.set_level(logging.INFO)
+    with webhook([]) as (url, received):
+        assert notify.post(url, "north", "drift", "Moved.", 0) is None
+    assert len(received) == 1
+    problem = notify.post(url, "north", "drift", "Moved.", 0)
+    assert problem == "it could not be reached (Connection refused)"
+    assert "secret" not in caplog.text
+
+
+@pytest.mark.parametrize("count", [2, 3, 50])
+def test_a_mean_has_students_interval(count):
+    values = np.random.default_rng(0).normal(size=count)
+    found = mean(values)
+    assert (found.low, found.high) == pytest.approx(ttest_1samp(values, 0).confidence_interval())

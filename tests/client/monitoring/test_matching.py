@@ -18,7 +18,6 @@ from smallpool_client.monitoring import predictions
 from smallpool_client.monitoring.health import health
 from smallpool_client.monitoring.hooks import match_source
 from smallpool_client.monitoring.monitor import Monitor
-from smallpool_client.monitoring.tables import Outcomes
 from smallpool_client.orders.settings import OrderLog
 from tests.support.members import NO_NOISE, joined, recorded
 from tests.support.monitored import Business, blank
@@ -45,7 +44,7 @@ def test_a_customer_counts_once_by_the_latest_prediction(shop):
     assert health(shop.monitor).waiting == 50
     shop.learn(edited(edited(new)))
     shop.monitor.see_data(shop.data)
-    outcomes = shop.monitor.get(Outcomes)
+    outcomes = shop.monitor.outcomes.read()
     outcomes = outcomes.take(np.argsort(outcomes.keys))
     new = new.take(np.argsort(new.keys))
     assert outcomes.y.tolist() == new.y.tolist()
@@ -101,7 +100,7 @@ def test_rows_scored_without_their_identifiers_are_matched_and_forgotten(shop):
     new = shop.customers(30)
     shop.predict(anonymous(joined(new, shop.data.take([0]))))
     shop.learn(new)
-    assert sorted(shop.monitor.get(Outcomes).keys) == sorted(new.keys)
+    assert sorted(shop.monitor.outcomes.read().keys) == sorted(new.keys)
     shop.monitor.forget(shop.data.keys[:1])
     assert not len(shop.monitor.predictions.index())
 
@@ -113,7 +112,7 @@ def test_a_customer_with_many_rows_has_an_outcome_for_each(shop):
         shop.predict(weeks.take([week]))
     shop.learn(weeks.take([4, 5, 6]))
     shop.learn(weeks.take([7]))
-    assert sorted(shop.monitor.get(Outcomes).contents) == sorted(
+    assert sorted(shop.monitor.outcomes.read().contents) == sorted(
         keys_from_values(weeks.values[4:8])
     )
 
@@ -151,10 +150,10 @@ def test_an_order_log_settles_each_prediction_by_its_own_horizon(tmp_path):
     for last_day in (110, 129):
         rows, as_of = export(last_day)
         monitor.record(1, model, rows, as_of=as_of)
-    assert monitor.get(Outcomes) is None
+    assert not monitor.outcomes.read()
 
     export(137)
-    outcomes = monitor.get(Outcomes)
+    outcomes = monitor.outcomes.read()
     scored = sorted(set(customer[day <= 100]))
     came_back = set(customer[(day > 100) & (day <= 130)])
     truth = zip(
@@ -166,7 +165,7 @@ def test_an_order_log_settles_each_prediction_by_its_own_horizon(tmp_path):
     # Neither the overlapping predictions nor an old export scored today count them again.
     monitor.record(1, model, first[0], as_of=first[1])
     export(199)
-    assert len(monitor.get(Outcomes)) == len(set(customer[day <= 129]))
+    assert len(monitor.outcomes.read()) == len(set(customer[day <= 129]))
 
 
 def test_forgetting_erases_a_customer_from_the_disk(shop, tmp_path):
@@ -174,7 +173,7 @@ def test_forgetting_erases_a_customer_from_the_disk(shop, tmp_path):
     shop.use(2, shop.model)
     shop.predict(waiting)
     gone = joined(settled.take([3]), waiting.take([4]))
-    traces = [item.tobytes() for item in (*gone.keys, *gone.values[:, 0])]
+    traces = [item.tobytes() for item in (*gone.keys.byteswap(), *gone.values[:, 0])]
 
     def on_disk():
         stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
@@ -203,10 +202,10 @@ def test_only_the_latest_outcomes_are_kept(shop, monkeypatch):
     for seed in (1, 2, 3):
         last = shop.predict_then_learn(shop.customers(40, seed))
     assert shop.matched() == 50
-    assert set(last.keys) < set(shop.monitor.get(Outcomes).keys)
+    assert set(last.keys) < set(shop.monitor.outcomes.read().keys)
 
 
-def test_the_log_gives_back_what_was_predicted_across_chunks(shop):
+def test_the_log_gives_back_what_was_predicted(shop):
     new = shop.customers(9000)
     shop.predict(new)
     index = shop.monitor.predictions.index()

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from smallpool_client.files.reading.origin import quote
 from smallpool_shared.arrays import FloatsWithBlanks
-from smallpool_shared.inference.auc import area
+from smallpool_shared.inference.auc import auc
 from smallpool_shared.schema.schema import Column, Target
 
 _MIN_ROWS = 20
@@ -33,8 +33,8 @@ def gives_away(
         holds = y == label
         if min(holds.sum(), (~holds).sum()) >= _MIN_CLASS:
             scores = _rates(x, holds) if column.type == "category" else x
-            auc = area(np.asarray(scores, dtype=np.float64), holds.astype(float))
-            if max(auc, 1 - auc) >= _SUSPICIOUS:
+            found = auc(np.asarray(scores, dtype=np.float64), holds.astype(float))
+            if max(found, 1 - found) >= _SUSPICIOUS:
                 return True
     return False
 
