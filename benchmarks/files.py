@@ -12,9 +12,9 @@ import pandas as pd
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_client.files.reading.reader import read_table
-from smallpool_client.files.reading.source import Source
 from smallpool_client.files.writer import write_table
 from smallpool_client.orders.settings import OrderLog
+from smallpool_client.source import Source
 
 ROWS = 1_000_000
 T = TypeVar("T")

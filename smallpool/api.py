@@ -150,7 +150,7 @@ class SmallMLModel:
         job = self._fit(table, target, business, public)
         identified = key_column(job.schema, match_columns(table, job.schema)) is not None
         splits = plan.split(job.schema, job.businesses, job.settings.seed, identified)
-        held = cross_validate(job, lambda part: self._train(part, silent), splits, self.progress)
+        held = cross_validate(job, lambda part: self._train(part, silent)[0], splits, self.progress)
         return Evaluation(held, (*plan.notes(job.schema, splits), *self.notes))
 
     def _fit(
@@ -170,7 +170,7 @@ class SmallMLModel:
             split_by_business(rows, names),
             lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
         )
-        pooled, models, self.fits, refusals, self.posterior = self._train(job, self.progress)
+        (pooled, models, self.fits, refusals), self.posterior = self._train(job, self.progress)
         self._network = TrainedNetwork(
             pooled=pooled,
             business_column=str(names.name),
@@ -215,7 +215,9 @@ class SmallMLModel:
 
         if not self.fits:
             raise SmallpoolError("A report needs the rows, and a saved model has none. Call fit.")
-        page = render_report(self, evaluation, synthetic)
+        page = render_report(
+            self.network, self.fits, self.notes, self.posterior, evaluation, synthetic
+        )
         with replacing(path) as stream:
             stream.write(page.encode(errors="replace"))
 
@@ -230,9 +232,9 @@ class SmallMLModel:
         model._network = network
         return model
 
-    def _train(self, job: Job, progress: Report) -> Trained:
+    def _train(self, job: Job, progress: Report) -> tuple[Trained, "Posterior | None"]:
         if self.inference == "ep":
-            return train_network(job, self.transport, progress)
+            return train_network(job, self.transport, progress), None
         from smallpool.reference.network import fit_reference
 
         return fit_reference(job, self.sampling, progress)

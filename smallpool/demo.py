@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from smallpool.api import SmallMLModel
 from smallpool.progress import Report
-from smallpool.simulation.results import prepare_folder, summary, write_results
+from smallpool.results import prepare_folder, summary, write_results
 from smallpool.synthetic import synthetic_customers
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.writer import write_table

@@ -16,7 +16,7 @@ from smallpool_shared.errors import SmallpoolError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from smallpool_client.files.reading.source import Source
+    from smallpool_client.source import Source
     from smallpool_shared.schema.schema import Schema
 
 _DATA_HELP = "Your customers: CSV, xlsx, Parquet, or a database URL with --query."
@@ -161,9 +161,9 @@ def predict(
     """Score customers with the latest model. It works offline, and without `client run`."""
     from smallpool_client.business.scoring import Scorer
     from smallpool_client.files.atomic import refuse_to_overwrite
-    from smallpool_client.files.reading.source import Source
     from smallpool_client.files.writer import write_table
     from smallpool_client.orders.customers import TARGET as ORDERS_TARGET
+    from smallpool_client.source import Source
 
     offer, opened = offers.offer_from(value, cost, success, outcome), open_home(home)
     scorer, known = Scorer(opened), Source.from_bytes(opened.facts.get("source"))

@@ -51,7 +51,7 @@ def evaluate(
     """Is joining worth it? Test it against going alone."""
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
-    from smallpool.simulation.results import REPORT, prepare_folder, reading_notes
+    from smallpool.results import REPORT, prepare_folder, reading_notes
     from smallpool_client.files.reading.reader import read_table
     from smallpool_client.files.writer import write_table
 

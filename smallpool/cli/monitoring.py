@@ -22,10 +22,10 @@ def fairness(
     as_json: AsJson = False,
 ) -> None:
     """Compare predictions and outcomes between customer groups."""
-    from smallpool_client.files.reading.source import Source
     from smallpool_client.monitoring.fairness import fairness_report
     from smallpool_client.monitoring.fairness_text import render_fairness
     from smallpool_client.monitoring.monitor import Monitor
+    from smallpool_client.source import Source
 
     opened = open_home(home)
     usual = Source.from_bytes(opened.facts.get("source"))
@@ -69,8 +69,8 @@ def alerts(
 
 def check(home: Home = None, as_json: AsJson = False) -> None:
     """Sum now how members' predictions turned out. `serve` also does this daily."""
-    from smallpool_server.monitoring.checker import request_check
-    from smallpool_server.monitoring.findings import outcome_status
+    from smallpool_server.operator.findings import outcome_status
+    from smallpool_server.service.checker import request_check
 
     network = open_network(home)
     request_check(network)

@@ -9,7 +9,7 @@ from typer import Option
 from smallpool_shared.errors import SmallpoolError
 
 if TYPE_CHECKING:
-    from smallpool_client.files.reading.source import Source
+    from smallpool_client.source import Source
 
 Encoding = Annotated[str, Option(help="The text encoding of a CSV file, such as cp1252.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
@@ -48,8 +48,8 @@ def source_from(
     **reading: object,
 ) -> "Source":
     """`reading` takes encoding, sheet, decimal and date_order."""
-    from smallpool_client.files.reading.source import Source
     from smallpool_client.orders.settings import ROLES, OrderLog
+    from smallpool_client.source import Source
 
     names = parse_mapping(mapping)
     log = None

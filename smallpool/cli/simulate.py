@@ -50,7 +50,7 @@ def simulate(
 
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
-    from smallpool.simulation.results import (
+    from smallpool.results import (
         prepare_folder,
         reading_notes,
         summary,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallpool.reference.sampled import in_pieces, outputs, score_draws
 from smallpool.reference.sampler import leave_one_out_weights
+from smallpool.simulation.sampled import in_pieces, outputs, score_draws
 from smallpool_shared.arrays import Floats
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.likelihoods.registry import likelihood_for

@@ -9,9 +9,9 @@ import numpy as np
 from smallpool.progress import Report, silent
 from smallpool.reference.left_out import WORST_PARETO_K, leave_out
 from smallpool.reference.options import Sampling
-from smallpool.reference.sampled import SampledModel, outputs, score_draws
 from smallpool.reference.sampler import Diagnostics, Problem, diagnose, sample
 from smallpool.simulation.job import Job
+from smallpool.simulation.sampled import SampledModel, outputs, score_draws
 from smallpool.simulation.training import Trained
 from smallpool.simulation.transports import memory
 from smallpool_client.files.atomic import replacing
@@ -62,7 +62,9 @@ class Posterior:
         return np.reshape(by_chain, (-1, *by_chain.shape[2:]))
 
 
-def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Trained:
+def fit_reference(
+    job: Job, sampling: Sampling, progress: Report = silent
+) -> tuple[Trained, Posterior]:
     """The job runs as usual first: that settles the features, and the trust in a prior."""
     outcome = memory.run(job)
     model = outcome.model
@@ -97,7 +99,7 @@ def fit_reference(job: Job, sampling: Sampling, progress: Report = silent) -> Tr
         name: SampledModel(**dict(finish(model, own)), draws=beta[:, j])
         for j, (name, own) in enumerate(adapted.items())
     }
-    return Trained(model, models, {name: own.fits for name, own in adapted.items()}, {}, posterior)
+    return Trained(model, models, {name: own.fits for name, own in adapted.items()}, {}), posterior
 
 
 def _problem(job: Job, model: PooledModel, to_fit: list[Rows]) -> Problem:

@@ -18,10 +18,11 @@ from smallpool.evaluation.paired import CONFIDENCE
 from smallpool.evaluation.splits import forecast_dates
 from smallpool.reports import effects, plots, sets
 from smallpool.simulation.network import TrainedNetwork
+from smallpool_client.local.adapt import Fits
 from smallpool_shared.threads import one_thread
 
 if TYPE_CHECKING:
-    from smallpool.api import SmallMLModel
+    from smallpool.reference.network import Posterior
 
 _MOST_LISTED = 40  # businesses; beyond that the table folds away behind a plot
 _MOST_COLUMNS = 12
@@ -35,23 +36,29 @@ _TONES = {
 }
 
 
-def render_report(model: "SmallMLModel", evaluation: Evaluation | None, synthetic: bool) -> str:
+def render_report(
+    network: TrainedNetwork,
+    fits: dict[str, Fits],
+    notes: list[str],
+    posterior: "Posterior | None",
+    evaluation: Evaluation | None,
+    synthetic: bool,
+) -> str:
     """Without an evaluation, the figures come from each business's leave-one-out scores."""
-    network = model.network
     with one_thread():
-        held = evaluation.held if evaluation else left_out(network.businesses, model.fits)
+        held = evaluation.held if evaluation else left_out(network.businesses, fits)
         context = {
             "pooled": network.pooled,
             "target": held.target,
             "held": held,
-            "rows": sum(len(own.rows) for own in model.fits.values()),
+            "rows": sum(len(own.rows) for own in fits.values()),
             "fills_in": not held.time and bool(forecast_dates(network.pooled.layout)),
             "synthetic": synthetic,
-            "notes": evaluation.notes if evaluation else model.notes,
-            "posterior": model.posterior,
+            "notes": evaluation.notes if evaluation else notes,
+            "posterior": posterior,
             **_answer(held),
             **_margins(held),
-            **_effects(network, model),
+            **_effects(network, fits),
         }
     pages = Environment(
         loader=PackageLoader("smallpool.reports"),
@@ -114,9 +121,9 @@ def _margins(held: HeldOut) -> dict[str, Any]:
     }
 
 
-def _effects(network: TrainedNetwork, model: "SmallMLModel") -> dict[str, Any]:
-    importance = effects.importance(network.businesses, model.fits)
-    shrinkage = effects.shrinkage(network.newcomer, model.fits, len(plots.COLUMN_COLOURS))
+def _effects(network: TrainedNetwork, fits: dict[str, Fits]) -> dict[str, Any]:
+    importance = effects.importance(network.businesses, fits)
+    shrinkage = effects.shrinkage(network.newcomer, fits, len(plots.COLUMN_COLOURS))
     return {
         "importance": list(importance.items())[:_MOST_COLUMNS],
         "other_columns": max(len(importance) - _MOST_COLUMNS, 0),

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import ValidationInfo, model_validator
 
-from smallpool.reference.sampled import SampledModel
+from smallpool.simulation.sampled import SampledModel
 from smallpool_client.files.conforming.conform import business_names, match_columns, to_rows
 from smallpool_client.local.inputs import check_columns, input_notes
 from smallpool_client.local.model import LocalModel

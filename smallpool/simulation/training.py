@@ -1,7 +1,7 @@
 """Runs a job on a transport, and lets each business adapt the result."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from smallpool.progress import Report
 from smallpool.simulation.job import Job, Outcome
@@ -11,16 +11,12 @@ from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.pooled import PooledModel
 
-if TYPE_CHECKING:
-    from smallpool.reference.network import Posterior
-
 
 class Trained(NamedTuple):
     pooled: PooledModel
     businesses: dict[str, LocalModel]
     fits: dict[str, Fits]
     refusals: dict[str, str]
-    posterior: "Posterior | None" = None
 
 
 def train_network(job: Job, transport: str, progress: Report) -> Trained:

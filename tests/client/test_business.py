@@ -22,9 +22,9 @@ from smallpool_client.business.status import business_status
 from smallpool_client.daemon.tasks import Task
 from smallpool_client.daemon.worker import Worker, WorkerFailed
 from smallpool_client.files.drafting.draft import draft_schema
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home.database import FILE_NAME
 from smallpool_client.home.home import Home
+from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.settings import Settings

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.reference.options import Sampling
-from smallpool.simulation.results import summary, write_results
+from smallpool.results import summary, write_results
 from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.schema.schema import Target
 from tests.support.generated import covered, generated

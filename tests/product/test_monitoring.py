@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from smallpool_client.files.conforming.conform import keys_for
-from smallpool_server.monitoring import checker
-from smallpool_server.monitoring.findings import Findings, coverage_is_low
 from smallpool_server.monitoring.program import Finding
+from smallpool_server.operator.findings import Findings, coverage_is_low
 from smallpool_server.rounds.hub import Hub
+from smallpool_server.service import checker
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from tests.support.live import COORDINATOR, LiveNetwork, until

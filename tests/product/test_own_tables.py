@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.cli.main import app
-from smallpool.simulation.results import prepare_folder
+from smallpool.results import prepare_folder
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.drafting.schema_file import read_schema
 from tests.support.generated import generated

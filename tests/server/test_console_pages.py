@@ -15,8 +15,8 @@ from smallpool_client.answering.member import Member
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_server.console.app import Console
 from smallpool_server.console.effects import population_effects
-from smallpool_server.monitoring.findings import Findings
 from smallpool_server.monitoring.program import Comparison, Finding
+from smallpool_server.operator.findings import Findings
 from smallpool_server.operator.network import Network
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.web.access import page_token

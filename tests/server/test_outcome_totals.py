@@ -10,8 +10,8 @@ from smallpool.simulation.transports.memory import carry
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.monitoring.batches import sealed_batches
-from smallpool_server.monitoring.findings import Findings
 from smallpool_server.monitoring.program import Finding, check_outcomes
+from smallpool_server.operator.findings import Findings
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.queries.outcomes import Batch, OutcomeTotals
 from smallpool_shared.queries.registry import parse_query

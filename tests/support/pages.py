@@ -11,10 +11,10 @@ from fastapi.testclient import TestClient
 
 from smallpool import SmallMLModel
 from smallpool_client.business.business import Business
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home.database import FILE_NAME
 from smallpool_client.home.home import Home
 from smallpool_client.pages.app import Pages
+from smallpool_client.source import Source
 from smallpool_shared.web.access import page_token
 from smallpool_shared.wire.service_pb2 import Model
 

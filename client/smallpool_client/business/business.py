@@ -19,12 +19,12 @@ from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.data import Data, check_whole, data_from, load_settled, names_in
 from smallpool_client.files.conforming.keys import fold_email, keys_for
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.home import Home
 from smallpool_client.link.participant import respond
 from smallpool_client.monitoring import hooks
 from smallpool_client.monitoring.logbook import Logbook
+from smallpool_client.source import Source
 from smallpool_shared.arrays import Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import StorageError

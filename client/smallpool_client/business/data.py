@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from smallpool_client.files.reading.source import Source
+from smallpool_client.source import Source
 from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.align import align

@@ -10,9 +10,9 @@ from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_client.answering.rules import SNAPSHOT_STEP, Limits
 from smallpool_client.business.business import Business
 from smallpool_client.business.data import data_from
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.link import calls
+from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from smallpool_client.files.conforming.conform import match_columns, to_rows
 from smallpool_client.files.conforming.matching import wanted_names
 from smallpool_client.files.reading.origin import origin_of
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.local.inputs import check_columns, input_notes
 from smallpool_client.local.model import LocalModel
 from smallpool_client.local.table import beside_inputs, prediction_columns
 from smallpool_client.monitoring.hooks import log_predictions
+from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.schema.rows import Rows
 

@@ -9,11 +9,11 @@ from contextlib import suppress
 from typing import Any
 
 from smallpool_client.daemon import tasks
+from smallpool_client.daemon.watcher import watch_alerts
 from smallpool_client.daemon.worker import Worker, WorkerDied
 from smallpool_client.home.home import Home
 from smallpool_client.link.calls import TurnedAway
 from smallpool_client.link.stream import Stream
-from smallpool_client.monitoring.watcher import watch_alerts
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import StorageError
 from smallpool_shared.host.folders import only_one

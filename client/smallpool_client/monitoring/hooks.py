@@ -17,12 +17,12 @@ import numpy as np
 from smallpool_client.files.conforming.conform import read_target, to_rows
 from smallpool_client.files.reading.cells import Cells
 from smallpool_client.files.reading.origin import origin_of
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_client.monitoring.batches import sealed_batches
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.orders.customers import customer_table
+from smallpool_client.source import Source
 from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.host.database import StorageError

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from smallpool_server.monitoring.findings import outcome_status
+from smallpool_server.operator.findings import outcome_status
 from smallpool_server.operator.network import Network
 from smallpool_server.store.members import MemberRow
 from smallpool_shared.host.service import timestamp

@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from typing import Any
 
-from smallpool_server.monitoring.checker import Checker
 from smallpool_server.operator.network import Network
 from smallpool_server.rounds.hub import Hub
+from smallpool_server.service.checker import Checker
 from smallpool_server.service.listener import default_listen, listening
 from smallpool_server.service.metrics import read_metrics
 from smallpool_server.service.trainer import Trainer

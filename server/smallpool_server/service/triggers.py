@@ -2,7 +2,7 @@
 
 import time
 
-from smallpool_server.monitoring.findings import coverage_is_low
+from smallpool_server.operator.findings import coverage_is_low
 from smallpool_server.operator.network import Network
 from smallpool_server.store.config import Config
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from smallpool_client.files.conforming.conform import to_rows
-from smallpool_client.files.reading.source import Source
+from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
 from tests.support.postgres import PASSWORD, postgres_server
 from tests.support.tables import CLEAN, SCHEMA, rows_of, save
@@ -102,5 +102,5 @@ def test_the_fingerprint_follows_the_file_and_the_options(tmp_path, monkeypatch)
 
 
 def test_a_source_is_light_to_import():
-    code = "import sys, smallpool_client.files.reading.source; sys.exit('pandas' in sys.modules)"
+    code = "import sys, smallpool_client.source; sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -12,13 +12,13 @@ from smallpool_client.files.conforming.conform import keys_for, to_rows
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_client.files.drafting.schema_file import read_schema
 from smallpool_client.files.reading.origin import origin_of
-from smallpool_client.files.reading.source import Source
 from smallpool_client.monitoring import monitor as monitor_module
 from smallpool_client.monitoring import predictions
 from smallpool_client.monitoring.health import health
 from smallpool_client.monitoring.hooks import match_source
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.orders.settings import OrderLog
+from smallpool_client.source import Source
 from tests.support.members import NO_NOISE, joined, recorded
 from tests.support.monitored import Business, blank
 

@@ -20,8 +20,8 @@ from smallpool_client.business.scoring import Scorer
 from smallpool_client.daemon import work
 from smallpool_client.daemon.worker import Worker
 from smallpool_client.files.drafting.draft import draft_schema
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home.home import Home
+from smallpool_client.source import Source
 from smallpool_server.operator.network import Network
 from smallpool_server.service.coordinator import Coordinator
 from smallpool_shared.errors import Refusal, SmallpoolError

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from smallpool_client.files.drafting.schema_file import read_schema
-from smallpool_client.files.reading.source import Source
+from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
 from tests.support.live import LiveNetwork
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from smallpool_client.files.conforming.identifiers import is_row_number
 from smallpool_client.files.conforming.keys import keys_for, keys_for_texts, keys_from_values
 from smallpool_client.files.conforming.matching import find_column, match_columns, table_name
-from smallpool_client.files.drafting.identifiers import is_row_number
 from smallpool_client.files.reading.cells import Cells, commonest_spellings
 from smallpool_client.files.reading.dates import read_dates
 from smallpool_client.files.reading.numbers import parse_number, read_numbers

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from smallpool_client.files.conforming import identifiers
 from smallpool_client.files.conforming.matching import find_column, table_name
-from smallpool_client.files.drafting import identifiers
 from smallpool_client.files.drafting.ranges import date_range, number_range, outcome_range
 from smallpool_client.files.reading.cells import Cells, commonest_spellings
 from smallpool_client.files.reading.dates import parse_date, parse_digits, read_dates

@@ -11,13 +11,13 @@ from smallpool_client.files.checking.check import check_table
 from smallpool_client.files.conforming.matching import match_columns, suggest_columns, wanted_names
 from smallpool_client.files.reading.options import DEFAULT_ENCODING
 from smallpool_client.files.reading.origin import origin_of, quote
-from smallpool_client.files.reading.source import Source
 from smallpool_client.home import uploads
 from smallpool_client.home.uploads import DRAFT, LISTED
 from smallpool_client.orders.log import role_column
 from smallpool_client.orders.settings import ROLES, OrderLog
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_client.pages.views.listing import listing_of, read
+from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.wire.records import first_problem
 from smallpool_shared.wording import listed

@@ -8,8 +8,8 @@ from typing import Any, TypeVar, cast
 from smallpool_client.business.business import Business
 from smallpool_client.business.scoring import Scorer
 from smallpool_client.files.conforming.matching import wanted_names
-from smallpool_client.files.reading.source import Source
 from smallpool_client.local.model import LocalModel
+from smallpool_client.source import Source
 
 T = TypeVar("T")
 Fields = dict[str, Any]

@@ -18,11 +18,11 @@ from smallpool_client.files.conforming.matching import wanted_names
 from smallpool_client.files.reading.cells import Cells
 from smallpool_client.files.reading.numbers import parse_number
 from smallpool_client.files.reading.origin import row_name
-from smallpool_client.files.reading.source import Source
 from smallpool_client.files.reading.text import BLANK_WORDS
 from smallpool_client.home.uploads import LISTED
 from smallpool_client.local.model import LocalModel
 from smallpool_client.pages.views.desk import Desk
+from smallpool_client.source import Source
 
 _ROWS_TO_JUDGE = 50
 

@@ -1,4 +1,4 @@
-"""The daemon's part. It imports no numerical library: the worker looks at the alerts."""
+"""Looks out for alerts. It imports no numerical library: the worker works them out."""
 
 import asyncio
 import logging

@@ -5,8 +5,8 @@ import logging
 import secrets
 import time
 
-from smallpool_server.monitoring.findings import Findings, warnings
 from smallpool_server.monitoring.program import check_outcomes
+from smallpool_server.operator.findings import Findings, warnings
 from smallpool_server.operator.network import Network
 from smallpool_server.rounds.driver import drive
 from smallpool_server.rounds.hub import Hub
