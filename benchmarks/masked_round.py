@@ -30,7 +30,7 @@ from benchmarks.measure import show, synthetic
 from smallpool.flower.federation import APP, last_words, local_federation
 from smallpool.flower.post import GridPost
 from smallpool.flower.relay import attend
-from smallpool.simulation.transports.flower import enrol
+from smallpool_client.answering.rules import Limits
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.operator.network import Network
@@ -42,6 +42,7 @@ from smallpool_server.training.run import Program, Run
 from smallpool_shared.host.service import until_first_ends
 from smallpool_shared.queries.refine import Refine
 from smallpool_shared.wire.messages import digest
+from tests.support.enrol import enrol
 
 CLIENTS, ROUNDS = 10, 3
 _PATIENCE = 900.0
@@ -114,12 +115,12 @@ def main() -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     with tempfile.TemporaryDirectory() as name:
-        folder, options = Path(name), {"model": "linear", "deadline": _PATIENCE}
+        folder, options = Path(name), {"model": "linear", "deadline": _PATIENCE, "epsilon": None}
         with closing(Network.create(folder / "network", schema, address, None, options)) as network:
             homes = []
             for business, own in table.groupby("business"):
                 homes.append(folder / str(business))
-                enrol(network, str(business), homes[-1], to_rows(own, schema))
+                enrol(network, str(business), homes[-1], to_rows(own, schema), Limits(epsilon=None))
             grpc, flower = on_grpc(network, homes), on_flower(network, homes, folder)
     if [timing[0] for timing in grpc] != [timing[0] for timing in flower]:
         raise RuntimeError("The two transports did not ask the same queries.")

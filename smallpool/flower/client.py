@@ -1,44 +1,6 @@
 """The ClientApp. Flower starts it afresh for each message, so all state is in the member's home."""
 
-import logging
-from collections.abc import Callable
-from pathlib import Path
-
-from flwr.app import Context, Error, Message
-from flwr.clientapp import ClientApp
-
 from smallpool.flower import node
-from smallpool.flower.content import unwrap, wrap
-from smallpool_shared.errors import Refusal, SmallpoolError
-from smallpool_shared.host.folders import home_folder
-from smallpool_shared.host.service import log, log_fault, start_logging
+from smallpool.flower.client_app import client_app
 
-app = ClientApp()
-
-
-@app.query("greet")
-def greet(message: Message, context: Context) -> Message:
-    return _reply(node.greet, message, context)
-
-
-@app.query("read")
-def read(message: Message, context: Context) -> Message:
-    return _reply(node.read, message, context)
-
-
-def _reply(handle: Callable[[Path, bytes], bytes], message: Message, context: Context) -> Message:
-    """Flower would send an exception's text to the SuperLink, and that could quote a row."""
-    start_logging()
-    # From the node's own configuration, never the run's.
-    given = context.node_config.get("smallpool-home")
-    home = home_folder(Path(str(given)) if given else None, "client")
-    reason = "The node could not answer. Its SuperNode's log says why."
-    try:
-        return Message(wrap(handle(home, unwrap(message.content))), reply_to=message)
-    except SmallpoolError as error:
-        log("cannot answer", logging.WARNING, reason=str(error))
-        if isinstance(error, Refusal):
-            reason = str(error)
-    except Exception as error:
-        log_fault("cannot answer", error)
-    return Message(Error(code=0, reason=reason), reply_to=message)
+app = client_app(node.greet, node.read)

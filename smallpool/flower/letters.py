@@ -9,11 +9,14 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from smallpool_shared.errors import Refusal
+from smallpool_shared.host.channels import PROTOCOL
 from smallpool_shared.masks.keys import KEY_BYTES, check_key, sign_key
 from smallpool_shared.trust.certificates import Holder, Identity, check_certificate
 from smallpool_shared.wire.messages import digest, parse
 from smallpool_shared.wire.records import Record
 from smallpool_shared.wire.rounds_pb2 import SignedKey
+from smallpool_shared.wire.service_pb2 import Presence
 
 Action = Literal["greet", "read"]
 
@@ -55,3 +58,17 @@ class Letter(Record):
     kind: ClassVar[str] = "letter"
 
     messages: tuple[bytes, ...]
+
+
+def prove(data: bytes, name: str, identity: Identity, presence: Presence) -> bytes:
+    """A Proof of who a member is, in answer to a Challenge."""
+    challenge = Challenge.from_bytes(data)
+    if challenge.protocol != PROTOCOL:
+        raise Refusal(
+            f"The node speaks protocol {PROTOCOL}, and the coordinator speaks protocol "
+            f"{challenge.protocol}. Upgrade smallpool on whichever side is older."
+        )
+    if challenge.authority != identity.authority:
+        raise Refusal("The node is a member of another network.")
+    signed = challenge.sign(name, identity)
+    return Proof(name=name, signed=signed, presence=presence.SerializeToString()).to_bytes()

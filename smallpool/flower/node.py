@@ -4,29 +4,17 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from smallpool.flower.letters import Challenge, Letter, Proof
+from smallpool.flower.letters import Letter, prove
 from smallpool_client.daemon.daemon import Daemon
 from smallpool_client.home.home import Home
-from smallpool_shared.errors import Refusal
-from smallpool_shared.host.channels import PROTOCOL
 from smallpool_shared.wire.messages import parse
 from smallpool_shared.wire.service_pb2 import CoordinatorMessage, MemberMessage
 
 
 def greet(folder: Path, data: bytes) -> bytes:
     """A Proof of who this member is, in answer to a Challenge."""
-    challenge = Challenge.from_bytes(data)
-    if challenge.protocol != PROTOCOL:
-        raise Refusal(
-            f"The node speaks protocol {PROTOCOL}, and the coordinator speaks protocol "
-            f"{challenge.protocol}. Upgrade smallpool on whichever side is older."
-        )
     with closing(Home(folder)) as home:
-        identity = home.identity()
-        if challenge.authority != identity.authority:
-            raise Refusal("The node is a member of another network.")
-        signed, presence = challenge.sign(home.name, identity), home.presence().SerializeToString()
-        return Proof(name=home.name, signed=signed, presence=presence).to_bytes()
+        return prove(data, home.name, home.identity(), home.presence())
 
 
 def read(folder: Path, data: bytes) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from smallpool.simulation.noise import SeededNoise
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_server.training.program import train
@@ -32,8 +33,14 @@ class Job:
     businesses: dict[str, Rows]
     report: Callable[[Activity], None] = lambda query: None
 
-    def member(self, name: str) -> Member:
-        return Member(self.schema, self.businesses[name], self.limits())
+    def members(self) -> dict[str, Member]:
+        return {
+            name: Member(self.schema, rows, self.limits(), noise=self.noise(number))
+            for number, (name, rows) in enumerate(self.businesses.items())
+        }
+
+    def noise(self, business: int) -> SeededNoise:
+        return SeededNoise(seed=self.settings.seed, business=business)
 
     def limits(self) -> Limits:
         """Whoever runs a simulation holds every row, and so consents for every business."""

@@ -13,7 +13,6 @@ import psutil
 import pytest
 
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.answering.budget import Budget
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.business import Business
 from smallpool_client.business.data import data_from
@@ -26,11 +25,13 @@ from smallpool_client.home.database import FILE_NAME
 from smallpool_client.home.home import Home
 from smallpool_client.source import Source
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.privacy.spending import Spending
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.settings import Settings
 from smallpool_shared.wire.service_pb2 import CoordinatorMessage, Presence, Terms
 from tests.support.fixtures import restore_database
 from tests.support.live import command
+from tests.support.private import YEARLY
 
 TABLE = synthetic_customers(1, 60).drop(columns="shop")
 
@@ -88,6 +89,7 @@ def test_data_is_still_read_when_a_restored_network_has_lost_a_column(business, 
 @pytest.mark.parametrize("private_by", ["network", "ceiling"])
 def test_under_epsilon_presence_says_nothing_of_the_rows(business, private_by):
     home = business.home
+    business.set_limits(Limits(epsilon=None))
     use(business, TABLE)
     business.catch_up()
     assert home.presence().new_rows
@@ -100,13 +102,16 @@ def test_under_epsilon_presence_says_nothing_of_the_rows(business, private_by):
 
 def test_the_owner_is_told_whether_noise_applies_now(business):
     def told(epsilon):
-        business.home.accept(CoordinatorMessage(terms=Terms(schema=schema, private=bool(epsilon))))
+        settings = Settings(epsilon=epsilon).to_bytes()
+        terms = Terms(schema=schema, settings=settings, private=bool(epsilon))
+        business.home.accept(CoordinatorMessage(terms=terms))
         lines = promise(Settings(epsilon=epsilon), business.limits())
         return " ".join([*lines, business_status(business)["budget"]["text"]])
 
     schema = business.home.terms().schema
+    business.set_limits(Limits(epsilon=None))
     with business.member() as member:
-        member._state.put(Budget.unspent(2, member.schema))
+        member._state.put(Spending().plus("run", YEARLY, YEARLY.rho, 0))
         business._save(member)
     on, off = told(2), told(None)
     assert "sums with noise" in on and "operator can lessen" in on and "Privacy budget" in on
@@ -172,7 +177,7 @@ def test_the_owner_can_switch_to_a_database_and_change_the_rules(business):
 
     command("client", "configure", "--epsilon", 2, "--min-members", 5, "--home", folder)
     assert business.limits() == Limits(epsilon=2, min_members=5) and business.home.is_private()
-    command("client", "configure", "--epsilon", 0, "--home", folder)
+    command("client", "configure", "--no-epsilon", "--home", folder)
     assert (
         business.limits() == Limits(min_members=5, epsilon=None) and not business.home.is_private()
     )

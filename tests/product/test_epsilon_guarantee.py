@@ -13,7 +13,8 @@ from smallpool_client.answering import noisy
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_shared.privacy import accounting
-from smallpool_shared.privacy.noisy_query import NoisyQuery, Price
+from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.queries.registry import QUERIES
 from smallpool_shared.sums.ask import Ask
@@ -22,23 +23,23 @@ from tests.support.members import (
     joined,
     network,
     one_row,
-    opening,
     recorded,
     rows_for,
     schema_for,
 )
+from tests.support.private import for_life, no_noise, opened, share_of
 
 TRIALS = 1000
-WHOLE = Price(epsilon=1, left=1, part=1)
+BUDGET = for_life(1)
 
 
 def exact(query, schema, rows, weights=1.0):
     with np.errstate(all="ignore"):
-        return noisy.exact_sum(query, schema, rows, np.ones(len(rows)) * weights)
+        return noisy.exact_sum(query, schema, rows, np.ones(len(rows)) * weights, RunState())
 
 
 def queries_of_a_run(schema):
-    return [item.query for item in recorded(network(schema), epsilon=1.0)[1]]
+    return [item.query for item in recorded(network(schema), epsilon=1.0)[1][1:]]
 
 
 def strange_rows(schema, count):
@@ -85,6 +86,23 @@ def test_claimed_sensitivity_is_the_largest_change_that_a_row_causes(task):
         assert largest[0] > 0.97 * honest.sensitivity()
 
 
+@pytest.mark.parametrize("task", TARGETS)
+def test_a_customer_of_many_rows_moves_an_answer_no_more_than_one_row_can(task):
+    schema = schema_for(task)
+    others, strange = rows_for(schema, 30, 1), list(strange_rows(schema, 20))
+
+    def answer(query, rows):
+        member = Member(schema, rows, noise=no_noise)
+        return member.answer(Ask(opened(member, BUDGET), 1, 0, tuple("abc"), query)).view(np.int64)
+
+    for query in {type(query): query for query in queries_of_a_run(schema)}.values():
+        moves = [
+            np.linalg.norm(answer(query, joined(*customer, others)) - answer(query, others))
+            for customer in (strange, *([row] * 50 for row in strange))
+        ]
+        assert 0.9 * query.sensitivity() < max(moves) <= query.sensitivity()
+
+
 def test_a_row_moves_the_answer_in_proportion_to_its_weight():
     schema = schema_for()
     for query in queries_of_a_run(schema):
@@ -101,7 +119,7 @@ def test_the_cost_of_an_epsilon_converts_back_to_it(epsilon):
 
 
 def test_opendp_charges_for_the_noise_what_the_budget_does():
-    query = NoisyCounts(price=Price(epsilon=3, left=0.5, part=0.2))
+    query = NoisyCounts(share=share_of(for_life(3), part=0.2, left=0.5))
     charged = accounting._gaussian(query.noise_scale()).map(query.sensitivity())
     assert charged == pytest.approx(0.1 * accounting.rho_of(3.0))
 
@@ -111,31 +129,36 @@ def test_opendp_charges_for_the_noise_what_the_budget_does():
 )
 def test_the_other_members_alone_add_enough_noise(trusts, members, share):
     schema = schema_for()
-    query = NoisyCounts(price=WHOLE, bins=(Bins(column=OUTCOME, edges=np.arange(5000.0)),))
+    query = NoisyCounts(
+        share=share_of(BUDGET), bins=(Bins(column=OUTCOME, edges=np.arange(5000.0)),)
+    )
     member = Member(schema, rows_for(schema, 0, 0), Limits(trusts_members=trusts))
-    words = member.answer(opening(query, roster=tuple(map(str, range(members))))).view(np.int64)
+    ask = Ask(opened(member, BUDGET), 1, 0, tuple(map(str, range(members))), query)
+    words = member.answer(ask).view(np.int64)
     assert words[:-1].var() / query.noise_scale() ** 2 == pytest.approx(share, rel=0.1)
     assert words[-1] / 2**query.bits == pytest.approx(share)
 
 
-def guesses(trials):
+def guesses(trials, noise=noisy.secure_noise):
     """
     The likelihood-ratio statistic of trials with the planted row and without. The guesser knows
     every other row and the third member's noise, and spends the budget on one query of each kind.
     """
     schema, row = schema_for(numbers=2), one_row([4, 4, 3], 0)
     kinds = {type(query): query for query in queries_of_a_run(schema)}.values()
-    prices = [Price(epsilon=1, left=left / 3, part=1 / left) for left in (3, 2, 1)]
-    queries = [q.model_copy(update={"price": p}) for q, p in zip(kinds, prices, strict=True)]
+    shares = [share_of(BUDGET, left=left / 3, part=1 / left) for left in (3, 2, 1)]
+    queries = [q.model_copy(update={"share": s}) for q, s in zip(kinds, shares, strict=True)]
     rows = {name: rows_for(schema, 8, k) for k, name in enumerate("ab")}
     known = [exact(query, schema, joined(*rows.values())) for query in queries]
     signals = [exact(query, schema, row) / query.noise_scale() ** 2 for query in queries]
     is_present, statistics = np.arange(trials) % 2 == 1, np.zeros(trials)
     for trial in range(trials):
         own = rows | ({"a": joined(rows["a"], row)} if is_present[trial] else {})
-        members = [Member(schema, held) for held in own.values()]
+        members = [Member(schema, held, noise=noise) for held in own.values()]
+        for member in members:
+            opened(member, BUDGET, "run")
         for step, query in enumerate(queries):
-            ask = Ask("run", step, 0, ("a", "b", "c"), query)
+            ask = Ask("run", step + 1, 0, ("a", "b", "c"), query)
             total = sum(member.answer(ask).view(np.int64) for member in members)
             statistics[trial] += (total[:-1] - known[step]) @ signals[step]
     return statistics[is_present], statistics[~is_present]
@@ -160,6 +183,5 @@ def test_guesses_at_whether_a_row_was_present_obey_the_bound():
     assert separation < math.sqrt(2 * accounting.rho_of(1.0)) + 5 * math.sqrt(4 / TRIALS)
 
 
-def test_guesses_break_the_bound_without_the_noise(monkeypatch):
-    monkeypatch.setattr(noisy, "with_noise", lambda values, scale: values)
-    assert breaks_the_bound(*guesses(TRIALS))
+def test_guesses_break_the_bound_without_the_noise():
+    assert breaks_the_bound(*guesses(TRIALS, no_noise))

@@ -13,12 +13,12 @@ from smallpool_server.training.program import train
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.privacy.noisy_query import NoisyQuery, OpenRun
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import Settings
 from tests.support import public
 from tests.support.generated import covered, generated
-from tests.support.members import TARGETS, joined, network, recorded, rows_for, schema_for
+from tests.support.members import TARGETS, joined, network, recorded, rows_for, schema_for, seeded
 
 
 def private(members, epsilon=3.0, **options):
@@ -35,7 +35,7 @@ def network_auc(model):
 
 
 @pytest.mark.parametrize("task", TARGETS)
-def test_it_predicts_nearly_as_well_as_without_noise_and_covers(task, repeatable):
+def test_it_predicts_nearly_as_well_as_without_noise_and_covers(task):
     table, new = generated(task, 12, 100, 200, features=8, spread=0.1)
     errors = {}
     for epsilon in (None, 3.0):
@@ -48,26 +48,34 @@ def test_it_predicts_nearly_as_well_as_without_noise_and_covers(task, repeatable
     assert model.pooled.thresholds is None
 
 
-def test_every_query_is_noisy_and_the_seed_does_not_repeat_the_noise():
-    schema = schema_for()
-    first, second = (recorded(network(schema), epsilon=1.0, seed=1)[1] for _ in range(2))
-    assert all(isinstance(item.query, NoisyQuery) for item in first)
-    assert first[0].total["rows"] != second[0].total["rows"]
+def test_every_query_after_the_opening_is_noisy():
+    opening, *rest = recorded(network(schema_for()), epsilon="auto")[1]
+    assert isinstance(opening.query, OpenRun)
+    assert rest and all(isinstance(item.query, NoisyQuery) for item in rest)
 
 
-def test_a_rare_outcome_keeps_its_rate_without_help_from_home(repeatable):
+def test_a_simulation_repeats_with_its_seed_on_every_transport():
+    table = generated("binary", 3, 60, 1)[0]
+    first, same, other = (
+        SmallMLModel(seed=seed, transport=transport).fit(table, "y", "shop").pooled.population.mean
+        for seed, transport in ((1, "memory"), (1, "grpc"), (2, "memory"))
+    )
+    assert np.array_equal(first, same) and not np.array_equal(first, other)
+
+
+def test_a_rare_outcome_keeps_its_rate_without_help_from_home():
     table, new = generated("binary", 10, 600, 600, spread=0, intercept=-3.5)
     model = SmallMLModel(model="linear", epsilon=3).fit(table, "y", "shop")
     predicted = model.predict(new.assign(shop="newcomer"))["probability"]
     assert predicted.mean() == pytest.approx(new["y"].mean(), rel=0.2)
 
 
-def test_scores_at_home_are_honest_though_the_network_saw_those_rows(repeatable):
+def test_scores_at_home_are_honest_though_the_network_saw_those_rows():
     """With outcomes that are coin tosses and hardly any noise, the network can only overfit."""
     schema, aucs = schema_for(numbers=40), []
     for seed in range(3):
         rows = {k: rows_for(schema, 60, [seed, k], slope=0) for k in range(4)}
-        members = {str(k): Member(schema, own) for k, own in rows.items()}
+        members = {str(k): seeded(schema, own, k) for k, own in rows.items()}
         model = private(members, 1000.0)
         for k, own in rows.items():
             unseen = members[str(k)].adapted(model).fits.together.unseen.mean[:, 0]
@@ -76,7 +84,7 @@ def test_scores_at_home_are_honest_though_the_network_saw_those_rows(repeatable)
     assert left_out < 0.54 < 0.6 < seen
 
 
-def test_a_range_far_wider_than_the_values_still_gives_a_scale(repeatable):
+def test_a_range_far_wider_than_the_values_still_gives_a_scale():
     model = private(network(schema_for(limit=3000), 10, 100))
     scales = model.encoder.scale[model.encoder.form == Form.LINEAR]
     assert np.all((scales > 0.5) & (scales < 2))
@@ -94,7 +102,7 @@ def test_a_second_run_on_the_same_rows_says_that_the_budget_is_used_up():
     assert members["b0"].budget().spent <= 3
 
 
-def test_retraining_adds_new_rows_to_the_last_model(repeatable):
+def test_retraining_adds_new_rows_to_the_last_model():
     schema = schema_for(numbers=10)
     members = network(schema, 5, 200)
     first = PooledModel.from_bytes(private(members).to_bytes())
@@ -106,20 +114,20 @@ def test_retraining_adds_new_rows_to_the_last_model(repeatable):
     assert network_auc(second) > network_auc(first) - 0.005
 
 
-def test_a_few_new_rows_do_not_replace_a_model_for_an_older_schema(repeatable):
+def test_a_few_new_rows_do_not_replace_a_model_for_an_older_schema():
     first = private(network(schema_for(), 5, 200))
     with pytest.raises(SmallpoolError, match="stays in use"):
         private(network(schema_for(limit=11), 5, 40, seed=1), previous=first)
 
 
-def test_a_larger_epsilon_gives_old_rows_only_the_difference(repeatable):
+def test_a_larger_epsilon_gives_old_rows_only_the_difference():
     members = network(schema_for(), 5, 200)
     second = private(members, 3.0, previous=private(members, 1.0))
     assert members["b0"].budget().spent == pytest.approx(3, rel=1e-3)
     assert network_auc(second) > 0.82
 
 
-def test_a_transfer_prior_helps_and_is_kept_in_retraining(repeatable):
+def test_a_transfer_prior_helps_and_is_kept_in_retraining():
     old, new, aucs = public.network(), public.network(rows=600, seed=2), []
     for prior in (None, public.public_prior()):
         model = SmallMLModel(model="linear", epsilon=3, prior=prior).fit(old, "y", "shop")
@@ -127,7 +135,8 @@ def test_a_transfer_prior_helps_and_is_kept_in_retraining(repeatable):
     assert aucs[1] > aucs[0] + 0.04
     first, schema = model.pooled, model.pooled.layout
     members = {
-        name: Member(schema, to_rows(own[:100], schema)) for name, own in new.groupby("shop")
+        name: seeded(schema, to_rows(own[:100], schema), k)
+        for k, (name, own) in enumerate(new.groupby("shop"))
     }
     second = private(members, previous=first, prior=prior)
     assert second.encoder.fingerprint == first.encoder.fingerprint
@@ -144,7 +153,7 @@ class Leaver(Member):
 
 
 @pytest.mark.parametrize("last_step", [-1, 0, 1, 4, 7])
-def test_a_dropout_costs_budget_but_never_more_than_epsilon(last_step, repeatable):
+def test_a_dropout_costs_budget_but_never_more_than_epsilon(last_step):
     schema = schema_for()
     members = network(schema, 6, 150) | {"gone": Leaver(schema, rows_for(schema, 150, 9))}
     members["gone"].last_step = last_step
@@ -154,29 +163,29 @@ def test_a_dropout_costs_budget_but_never_more_than_epsilon(last_step, repeatabl
     assert network_auc(model) > 0.82
 
 
-def test_businesses_with_no_rows_or_wild_ones_take_part_like_any_other(repeatable):
+def test_businesses_with_no_rows_or_wild_ones_take_part_like_any_other():
     schema = schema_for()
     rows = rows_for(schema, 50, 9)
     wild = Rows(values=rows.values * [1e300, 1e6, np.nan, 1], y=rows.y, keys=rows.keys)
-    odd = {"empty": Member(schema, rows_for(schema, 0, 0)), "wild": Member(schema, wild)}
+    odd = {"empty": seeded(schema, rows_for(schema, 0, 0), 10), "wild": seeded(schema, wild, 11)}
     program = train(schema, Settings(model="linear", epsilon=3), 12)
     model, refusals = carry(program, network(schema, 10, 100) | odd)
     assert not refusals
     assert network_auc(model) > 0.82
 
 
-def test_a_member_with_a_lower_ceiling_stays_out_and_still_gets_a_model(repeatable):
+def test_a_member_with_a_lower_ceiling_stays_out_and_still_gets_a_model():
     schema = schema_for()
     careful = Member(schema, rows_for(schema, 50, 9), Limits(epsilon=1))
     program = train(schema, Settings(model="linear", epsilon=3), 5)
     model, refusals = carry(program, network(schema) | {"careful": careful})
-    assert "at most 1" in refusals["careful"]
+    assert "epsilon 1 for each" in refusals["careful"]
     assert careful.budget().spent == 0
     assert careful.adapt(model).standing.rows == 50
 
 
 @pytest.mark.parametrize("task", TARGETS)
-def test_a_network_too_small_for_its_epsilon_is_told(task, repeatable):
+def test_a_network_too_small_for_its_epsilon_is_told(task):
     members = network(schema_for(task), 3, 10)
     model = private(members, 0.01)
     assert "noise hides" in model.warnings[0]
@@ -186,5 +195,5 @@ def test_a_network_too_small_for_its_epsilon_is_told(task, repeatable):
 
 
 def test_an_epsilon_out_of_range_is_refused():
-    with pytest.raises(SmallpoolError, match="Epsilon must be between"):
-        private(network(schema_for()), 1e-9)
+    with pytest.raises(SmallpoolError, match="must be between"):
+        SmallMLModel(epsilon=1e-9).fit(generated("binary", 3, 30, 1)[0], "y", "shop")

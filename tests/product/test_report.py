@@ -144,7 +144,7 @@ def test_a_dated_number_is_not_passed_off_as_a_forecast(tmp_path):
     ],
     ids=["unbounded", "exact", "rare", "separated", "constant", "no rows", "split", "private"],
 )
-def test_awkward_networks_get_a_clean_page(task, change, options, tmp_path, repeatable):
+def test_awkward_networks_get_a_clean_page(task, change, options, tmp_path):
     text = words_of(page_of(fitted(change(generated(task, 4, 30)[0]), **options), tmp_path))
     assert "The figures in full" in text
     assert not re.search(r"\bnan\b|\binf\b|None", text)

@@ -108,7 +108,7 @@ def test_an_effect_is_what_a_member_with_no_rows_would_compute(label):
 
 
 @pytest.mark.parametrize("options", [{}, {"epsilon": 8}], ids=["auto", "private"])
-def test_effects_of_curves_and_of_private_models(network, console, options, repeatable):
+def test_effects_of_curves_and_of_private_models(network, console, options):
     table = synthetic_customers(5, 300)
     model = SmallMLModel(**{"epsilon": None} | options).fit(table, "churned", "shop").pooled
     recency = next(effect for effect in population_effects(model, 1) if effect.name == "recency")

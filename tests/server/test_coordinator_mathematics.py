@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from scipy.stats import halfnorm, multivariate_normal
 
-from smallpool_client.answering import noisy
+from smallpool_client.answering.member import Member
 from smallpool_server.training.one_spread import OneSpread
-from smallpool_server.training.private.purse import Purse
+from smallpool_server.training.private.accountant import Accountant
 from smallpool_server.training.run import Run, Total
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import pack
 from smallpool_shared.likelihoods.base import Sites
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.sums.ask import Ask
-from tests.support.members import network, schema_for, summed
+from tests.support.members import rows_for, schema_for, summed
+from tests.support.private import YEARLY, no_noise
 
 
 @pytest.mark.parametrize("sigma", [0.0, 0.5, 3.0])
@@ -41,18 +42,22 @@ def test_the_spread_is_the_posterior_mean_of_sigma_squared(sigma):
     assert scales.spread[0] ** 0.5 == pytest.approx(exact**0.5, rel=0.05)
 
 
-def test_noisy_totals_keep_their_scale_after_a_dropout(monkeypatch):
-    """The lost attempt is paid for, so rows answer every later query with less weight."""
-    monkeypatch.setattr(noisy, "with_noise", lambda values, scale: values)
-    members, purse = network(schema_for(), businesses=4, rows=30), Purse(1.0)
+@pytest.mark.parametrize("was_answered", [True, False])
+def test_noisy_totals_keep_their_scale_after_a_dropout(was_answered):
+    """A lost attempt counts as paid for, even one that never reached the members."""
+    schema, accountant = schema_for(), Accountant(YEARLY)
+    members = {k: Member(schema, rows_for(schema, 30, 0), noise=no_noise) for k in "abcd"}
 
     def count_twice():
-        first = yield from purse.ask(NoisyCounts(price=purse.price(0.5)))
-        second = yield from purse.ask(NoisyCounts(price=purse.price(0.5)))
+        yield from accountant.open()
+        first = yield from accountant.ask(NoisyCounts(share=accountant.share(0.5)))
+        second = yield from accountant.ask(NoisyCounts(share=accountant.share(0.5)))
         return first, second
 
     run, roster = Run(count_twice()), tuple(members)
-    summed(members, Ask("run", 0, 0, roster, run.query))
+    run.receive(summed(members, Ask("run", 0, 0, roster, run.query)), 4)
+    if was_answered:
+        summed(members, Ask("run", 1, 0, roster, run.query))
     run.abandon()
     while run.query is not None:
         run.receive(summed(members, Ask("run", run.step, run.attempt, roster[1:], run.query)), 3)

@@ -16,13 +16,13 @@ from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.queries.outcomes import Batch, OutcomeTotals
 from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.sums.fixed_point import from_words
-from tests.support.members import NO_NOISE, TARGETS, joined, network, opening, recorded, schema_for
+from tests.support.members import NO_NOISE, TARGETS, joined, opening
 from tests.support.monitored import Business, trained
 
 QUERY = parse_query(OutcomeTotals(versions=(2, 1)).to_bytes())
 
 
-def member_of(shop, limits=None):
+def member_of(shop, limits=NO_NOISE):
     member = Member(shop.schema, shop.data, limits)
     member.outcomes = lambda size: sealed_batches(shop.monitor, size)
     return member
@@ -131,13 +131,10 @@ def test_one_row_moves_a_total_by_at_most_one():
         QUERY.check_total(parts)
 
 
-def test_nothing_is_answered_under_epsilon(shop):
-    members = network(schema_for(), businesses=3)
-    recorded(members, model="linear", epsilon=3.0)
-    for member in (members["b0"], member_of(shop, Limits(epsilon=1.0))):
-        with pytest.raises(Refusal, match="epsilon"):
-            answer(member)
-        assert member.is_private
+def test_exact_totals_need_consent(shop):
+    for limits in (Limits(), Limits(epsilon=1.0)):
+        with pytest.raises(Refusal, match="only with noise"):
+            answer(member_of(shop, limits))
 
 
 def test_a_check_that_missed_members_does_not_replace_a_fuller_one():

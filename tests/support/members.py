@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from smallpool.simulation.noise import SeededNoise
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_server.training.program import train
@@ -56,9 +57,14 @@ def joined(*parts):
 
 def network(schema, businesses=4, rows=60, seed=0):
     return {
-        f"b{k}": Member(schema, rows_for(schema, rows, [seed, k]), NO_NOISE)
+        f"b{k}": seeded(schema, rows_for(schema, rows, [seed, k]), k, seed)
         for k in range(businesses)
     }
+
+
+def seeded(schema, rows, business, seed=0, limits=NO_NOISE, **options):
+    """A member whose noise repeats, for checks on accuracy. By default it agrees to any run."""
+    return Member(schema, rows, limits, noise=SeededNoise(seed=seed, business=business), **options)
 
 
 class Seen(NamedTuple):

@@ -23,8 +23,8 @@ def merged_categories(cells: FloatsWithBlanks) -> FloatsWithBlanks:
     return np.where(counts[which] < SMALLEST_CELL, distinct[counts.argmax()], cells)
 
 
-def tamed(cells: FloatsWithBlanks, low: float, high: float, reach: float) -> FloatsWithBlanks:
-    """Merges rare blanks, and pulls the few farthest values to within `reach` of the span."""
+def winsorised(cells: FloatsWithBlanks, low: float, high: float, margin: float) -> FloatsWithBlanks:
+    """Merges rare blanks, and pulls the few farthest values to within `margin` of the span."""
     is_blank = np.isnan(cells)
     known = np.sort(np.clip(cells[~is_blank], low, high))
     if len(known) < SMALLEST_CELL:
@@ -32,8 +32,8 @@ def tamed(cells: FloatsWithBlanks, low: float, high: float, reach: float) -> Flo
     if is_blank.sum() < SMALLEST_CELL:
         cells = np.where(is_blank, np.median(known), cells)
     bottom, top = sorted(known[[SMALLEST_CELL - 1, -SMALLEST_CELL]])
-    margin = reach * (top - bottom)
-    return np.clip(cells, max(bottom - margin, low), min(top + margin, high))
+    beyond = margin * (top - bottom)
+    return np.clip(cells, max(bottom - beyond, low), min(top + beyond, high))
 
 
 def on_common_weekdays(days: FloatsWithBlanks) -> FloatsWithBlanks:
@@ -46,7 +46,7 @@ def on_common_weekdays(days: FloatsWithBlanks) -> FloatsWithBlanks:
 
 def grouped(cells: FloatsWithBlanks, keys: Words) -> FloatsWithBlanks:
     """
-    For tamed numbers. Between common values, rare ones form groups that take their mean. Where
+    For winsorised numbers. Between common values, rare ones form groups that take their mean. Where
     they are too few for a group, they take the nearest common one.
     """
     order = np.lexsort((keys, cells))[: (~np.isnan(cells)).sum()]
@@ -65,8 +65,8 @@ def grouped(cells: FloatsWithBlanks, keys: Words) -> FloatsWithBlanks:
     return result
 
 
-def patchwork(donors: Rows, count: int) -> FloatsWithBlanks:
-    """Stand-ins with each cell from another row. Typical values would bend the curves at them."""
+def hot_deck(donors: Rows, count: int) -> FloatsWithBlanks:
+    """Hot-deck imputation: each cell from another row. Typical values would bend the curves."""
     width = donors.values.shape[1]
     if not len(donors):
         return np.full((count, width), np.nan)

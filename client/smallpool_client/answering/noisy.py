@@ -1,22 +1,31 @@
 """
-Answers under epsilon.
+The sum over a business's rows that a noisy query asks for, and where its noise comes from.
 
 The disclosure rules let one row change how another is shared, and refuse on what the rows hold.
 Either would break the guarantee, so here every row stands alone and noise does the hiding.
 """
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
-from smallpool_client.answering.rules import Limits
-from smallpool_shared.arrays import Floats, Integers, Words
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.privacy.accounting import with_noise
 from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.query import flatten, size_of
 
 _ROWS_AT_ONCE = 2048
+
+# Adds Gaussian noise of a standard deviation. The last argument names the draw, for a simulation.
+Noise = Callable[[Integers, float, tuple[int, ...]], Integers]
+
+
+def secure_noise(values: Integers, scale: float, draw: tuple[int, ...]) -> Integers:
+    """The only source in this package, so nothing that a live client reads can seed it."""
+    return with_noise(values, scale)
 
 
 def within_ranges(rows: Rows, schema: Schema) -> Rows:
@@ -29,30 +38,21 @@ def within_ranges(rows: Rows, schema: Schema) -> Rows:
     return Rows(values=values, y=y, keys=rows.keys)
 
 
-def exact_sum(query: NoisyQuery, schema: Schema, rows: Rows, weights: Floats) -> Integers:
-    """In words, without the last. One row moves this by at most its weight times `sensitivity`."""
-    # A made-up row goes first, so that a misshapen query fails alike with any rows or none.
+def check_fits(query: NoisyQuery, schema: Schema, state: RunState) -> None:
+    """Tries a made-up row, so that a misshapen query fails alike with any rows or none."""
     blank = np.full((1, len(schema.columns)), np.nan)
     made_up = Rows(values=blank, y=np.zeros(1), keys=np.zeros(1, dtype=np.uint64))
-    total = _flat(query, schema, made_up, np.zeros(1))
+    flatten(query.summed_shapes(), query.summed(schema, made_up, np.zeros(1), state))
+
+
+def exact_sum(
+    query: NoisyQuery, schema: Schema, rows: Rows, weights: Floats, state: RunState
+) -> Integers:
+    """In words. Rows move this by at most the sum of their weights times `sensitivity`."""
+    shapes = query.summed_shapes()
+    total = np.zeros(size_of(shapes))
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         which = np.arange(start, min(start + _ROWS_AT_ONCE, len(rows)))
-        total += _flat(query, schema, within_ranges(rows.take(which), schema), weights[which])
+        some = within_ranges(rows.take(which), schema)
+        total += flatten(shapes, query.summed(schema, some, weights[which], state))
     return np.rint(total * 2.0**query.bits).astype(np.int64)
-
-
-def noise_share(members: int, limits: Limits) -> float:
-    """
-    Of the variance. Masks tie an answer to its roster, so it is only ever seen in that roster's
-    total. One member's share is spare, as a member knows the noise that it added itself.
-    """
-    return 1 / (members - 1) if limits.trusts_members else 1.0
-
-
-def noisy_words(query: NoisyQuery, exact: Integers, share: float) -> Words:
-    noisy = with_noise(exact, query.noise_scale() * math.sqrt(share))
-    return np.append(noisy, math.ceil(share * 2**query.bits)).view(np.uint64)
-
-
-def _flat(query: NoisyQuery, schema: Schema, rows: Rows, weights: Floats) -> Floats:
-    return query.flatten({**query.summed(schema, rows, weights), "noise": np.zeros(1)})[:-1]

@@ -21,10 +21,11 @@ from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.sums.folds import held_out
+from smallpool_shared.sums.query import Shapes, size_of
 
 SNAPSHOT_STEP = 20
 MIN_ROWS = 20
-_REACH = 0.5  # of a column's span: how far its most extreme values may stand out
+_MARGIN = 0.5  # of a column's span: how far its most extreme values may stand out
 _TRIES = 6
 
 
@@ -45,16 +46,19 @@ class Limits(Privacy):
 
 def check_ask(ask: Ask, limits: Limits) -> None:
     """Looks at no row, so that under epsilon a refusal says nothing about them."""
-    price = ask.query.price if isinstance(ask.query, NoisyQuery) else None
-    if (own := limits.guarantee) and (price is None or price.epsilon > own.epsilon):
-        raise Refusal(f"it answers only with noise, at an epsilon of at most {own.epsilon:g}")
     if ask.members < limits.min_members:
         raise Refusal(f"a sum needs at least {limits.min_members} members")
     if not 0 <= ask.step < MAX_ROUNDS:
         raise Refusal(f"a run may have at most {MAX_ROUNDS} rounds")
-    if any(length < 0 for shape in ask.query.shapes().values() for length in shape):
+    _check_size(ask.query.shapes(), MAX_WORDS)
+    if isinstance(ask.query, NoisyQuery):
+        _check_size(ask.query.summed_shapes(), MAX_NOISY_WORDS)
+
+
+def _check_size(shapes: Shapes, most: int) -> None:
+    if any(length < 0 for shape in shapes.values() for length in shape):
         raise Refusal("the query's answer would have a negative length")
-    if ask.query.size() > (most := MAX_NOISY_WORDS if price else MAX_WORDS):
+    if size_of(shapes) > most:
         raise Refusal(f"an answer may hold at most {most:,} numbers")
 
 
@@ -94,9 +98,9 @@ def shareable(rows: Rows, schema: Schema) -> Rows:
     if target.labels:
         # The summary of an outcome that one customer holds is that customer's row.
         is_alone = holds_label_alone(y)
-        values[is_alone] = cells.patchwork(rows.take(~is_alone), int(is_alone.sum()))
+        values[is_alone] = cells.hot_deck(rows.take(~is_alone), int(is_alone.sum()))
     else:
-        y = cells.tamed(y, target.low, target.high, _REACH)
+        y = cells.winsorised(y, target.low, target.high, _MARGIN)
     shared = Rows(values=values, y=y, keys=rows.keys)
     is_coded = np.array([c.type in ("category", "boolean") for c in schema.columns], dtype=bool)
     for _ in range(_TRIES):
@@ -125,15 +129,17 @@ def _merged(rows: Rows, schema: Schema) -> Rows:
     values = rows.values.copy()
     for column, own in zip(schema.columns, values.T, strict=True):
         if column.type == "number":
-            own[:] = cells.tamed(own, column.low, column.high, _REACH)
+            own[:] = cells.winsorised(own, column.low, column.high, _MARGIN)
             # Runs with and without curves must not differ by a few rows.
             grouped = cells.grouped(own, rows.keys)
             if (np.abs(grouped - own) > 0).sum() < 2 * SMALLEST_CELL:
                 own[:] = grouped
         elif column.type == "date":
             # Dates are not grouped, which would blur seasons, so their ends get only a few steps.
-            reach = min(2 * SMALLEST_CELL / max((~np.isnan(own)).sum(), 1), _REACH)
-            own[:] = cells.on_common_weekdays(cells.tamed(own, column.low, column.high, reach))
+            margin = min(2 * SMALLEST_CELL / max((~np.isnan(own)).sum(), 1), _MARGIN)
+            own[:] = cells.on_common_weekdays(
+                cells.winsorised(own, column.low, column.high, margin)
+            )
         else:
             own[:] = cells.merged_categories(own)
     return Rows(values=values, y=rows.y, keys=rows.keys)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smallpool_client.answering.budget import BudgetStatus
+from smallpool_client.answering.budget_status import BudgetStatus
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.data import Data, check_whole, data_from, load_settled, names_in
@@ -34,6 +34,8 @@ from smallpool_shared.masks.masker import Masker
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.schema.words import squash
+from smallpool_shared.settings import Settings
 from smallpool_shared.wire.messages import digest, parse
 from smallpool_shared.wire.rounds_pb2 import Reply, Request
 from smallpool_shared.wire.service_pb2 import Model
@@ -66,7 +68,7 @@ class Business:
         return Limits.from_bytes(self._facts.get("limits"))
 
     def budget(self) -> BudgetStatus | None:
-        budget = self.as_stored().budget()
+        budget = self.as_stored().budget(Settings.from_bytes(self.home.terms().settings).guarantee)
         return budget and budget.model_copy(update={"in_force": self.home.is_private()})
 
     def data(self) -> Data | None:
@@ -78,9 +80,8 @@ class Business:
         schema, data = self.schema(), self.data()
         assert data is not None, "joining stores the data"
         stored = self.home.database.pairs("SELECT name, value FROM member_state")
-        member = Member(
-            schema, data.to_learn_from(schema, self.home.terms()), self.limits(), stored
-        )
+        rows, id_column = data.to_learn_from(schema, self.home.terms()), self._id_column(data)
+        member = Member(schema, rows, self.limits(), stored, id_column=id_column)
         member.outcomes = partial(hooks.outcome_batches, self.home)
         return member
 
@@ -108,7 +109,7 @@ class Business:
                 if disclosure:
                     self.home.ledger.add(disclosure)
                 if reply.HasField("masked") and request.place.step == 0:
-                    self._facts.set(new_rows=member.snapshot_would_move())
+                    self._facts.set(new_rows=self._has_new_rows(member))
         return reply
 
     def catch_up(self) -> None:
@@ -117,7 +118,7 @@ class Business:
         self.refresh()
         self.adapt()
         with self.member() as member:
-            self._facts.set(new_rows=member.snapshot_would_move(), synced=stamp)
+            self._facts.set(new_rows=self._has_new_rows(member), synced=stamp)
 
     def refresh(self) -> None:
         """Read the source if it may have changed. If it is not usable, keep the last good rows."""
@@ -141,7 +142,7 @@ class Business:
         with self._lock:
             self._facts.set(
                 limits=limits.to_bytes(),
-                has_ceiling=limits.epsilon is not None,
+                consents=limits.guarantee is None,
                 revision=secrets.token_bytes(16),
             )
 
@@ -174,8 +175,6 @@ class Business:
 
     def forget(self, identifiers: Sequence[str]) -> list[str]:
         """Erase customers and keep them out. Returns the identifiers that no stored row had."""
-        from smallpool_client.files.conforming.conform import key_column
-
         if not all(name.strip() for name in identifiers):
             raise SmallpoolError("One of the IDs is blank, so no customer was forgotten.")
         # A table made from orders holds e-mail addresses in lower case.
@@ -183,7 +182,7 @@ class Business:
         keys, database = keys_for([*identifiers, *folded]), self.home.database
         with self._lock:
             data = self.data()
-            if data is None or not key_column(data.layout, {name: name for name in data.columns}):
+            if data is None or not data.identifier():
                 raise SmallpoolError(
                     "The data has no identifier column, so a customer cannot be found by ID. "
                     "Delete the row from your file instead."
@@ -217,6 +216,9 @@ class Business:
         with self._lock, self.home.database.transaction():
             old = self.data()
             new = read.without(self.forgotten()).following(old)
+            if old is not None and (trusted or old.columns != new.columns):
+                with self.member() as member:  # a budget of format 1 notes the old ID column
+                    self._save(member)
             if trusted:
                 file = None if source.query else source.location
                 self._facts.set(source=source.to_bytes(), source_file=file)
@@ -230,6 +232,14 @@ class Business:
                 self._store_data(new)
                 log("data read", rows=len(new.rows))
             self._facts.set(data_read=stamp, data_problem=None)
+
+    def _has_new_rows(self, member: Member) -> bool:
+        return not self.home.is_private() and member.snapshot_would_move()
+
+    def _id_column(self, data: Data) -> str:
+        """The owner's column that gives the rows their keys, if there is one."""
+        name = data.identifier()
+        return squash(self.source().mapping.get(name, name)) if name else ""
 
     def _store_data(self, data: Data) -> None:
         self._facts.set(data=data.to_bytes(), revision=secrets.token_bytes(16), synced=None)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from smallpool_client.answering.customers import has_id
+from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_client.source import Source
 from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.errors import SmallpoolError
@@ -48,8 +50,17 @@ class Data(Record):
         arrived = [days.get(key, _today()) for key in self.rows.keys.tolist()]
         return self.model_copy(update={"arrived": np.array(arrived, dtype=float)})
 
+    def identifier(self) -> str | None:
+        """The schema's name of the column that the keys come from."""
+        from smallpool_client.files.conforming.conform import key_column
+
+        return key_column(self.layout, {name: name for name in self.columns})
+
     def to_learn_from(self, schema: Schema, terms: Terms) -> Rows:
         rows = align(self.rows, self.layout, schema)
+        if rows is not self.rows:  # a row without an ID is known by a key that is its values'
+            keys = np.where(has_id(self.rows), rows.keys, keys_from_values(rows.values))
+            rows = rows.model_copy(update={"keys": keys})
         if not terms.window_days:
             return rows
         days, names = self.arrived, [column.name for column in schema.columns]

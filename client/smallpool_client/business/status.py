@@ -32,7 +32,7 @@ def business_status(business: Business) -> dict[str, Any]:
         "notes": list(LocalModel.from_bytes(local).notes) if local else [],
         "problems": home.problems(),
         "limits": business.limits().model_dump(),
-        "budget": budget and {**budget.model_dump(), "text": budget.describe()},
+        "budget": budget and budget.for_json(),
         "monitoring": monitoring_status(home.folder),
         "ledger": home.ledger.summary(),
     }

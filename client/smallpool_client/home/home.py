@@ -3,7 +3,7 @@
 Its facts:
   name, address, key, certificate, authority   membership
   terms, model, model_digest, model_version    as last received
-  limits, has_ceiling, source, source_file     the owner's choices
+  limits, consents, source, source_file        the owner's choices
   data, data_read, data_problem                the last good rows, and the last look at the source
   revision                                     changes with the rows or the limits
   mask_state, state_token                      saved with each answer
@@ -70,8 +70,11 @@ class Home:
         return parse(Terms, self.facts.get("terms"))
 
     def is_private(self) -> bool:
-        """Whether nothing that depends on the rows may leave, except noisy answers."""
-        return bool(self.terms().private or self.facts.get("has_ceiling"))
+        """
+        Whether nothing that depends on the rows may leave, except noisy answers. That holds unless
+        the network trains without noise and the owner has consented to it.
+        """
+        return self.terms().private or not self.facts.get("consents")
 
     def presence(self) -> Presence:
         model = self.facts.get("model_digest", b"")

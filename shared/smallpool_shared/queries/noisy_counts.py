@@ -8,6 +8,7 @@ from pydantic import Field
 
 from smallpool_shared.arrays import Floats
 from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import MAX_COLUMNS, Schema
 from smallpool_shared.sums.query import Parts, Shapes
@@ -38,7 +39,7 @@ class NoisyCounts(NoisyQuery):
     def summed_shapes(self) -> Shapes:
         return {"rows": (1,)} | {str(k): (b.edges.size + 2,) for k, b in enumerate(self.bins)}
 
-    def summed(self, schema: Schema, rows: Rows, weights: Floats) -> Parts:
+    def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
         weights = weights * self.unit
         parts = {"rows": np.array([weights.sum()])}
         for k, bins in enumerate(self.bins):

@@ -11,6 +11,7 @@ from smallpool_shared.inference.linalg import pack
 from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.privacy.scores import bounded_residuals, shortened
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
@@ -39,7 +40,7 @@ class NoisyCurvature(NoisyQuery):
         width = len(self.encoder)
         return {"products": (width * (width + 1) // 2,)}
 
-    def summed(self, schema: Schema, rows: Rows, weights: Floats) -> Parts:
+    def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
         z = shortened(self.encoder.encode(rows.values) * self.stretch.reshape(len(self.encoder)))
         return {"products": pack((z.T * weights) @ z) * entry_weights(len(self.encoder))}
 
@@ -58,7 +59,7 @@ class NoisyGradient(NoisyQuery):
     def summed_shapes(self) -> Shapes:
         return {"gradient": self.mean.shape, "slope": self.mean.shape[:1]}
 
-    def summed(self, schema: Schema, rows: Rows, weights: Floats) -> Parts:
+    def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
         likelihood, width = likelihood_for(schema.target), len(self.encoder)
         if self.mean.shape != (likelihood.blocks, width):
             raise ValueError("the coefficients do not fit the features")

@@ -38,6 +38,10 @@ class OutcomeTotals(Query):
 
     versions: tuple[int, ...] = Field(min_length=1, max_length=MAX_VERSIONS)
 
+    @property
+    def is_monitoring(self) -> bool:
+        return True
+
     def shapes(self) -> Shapes:
         count = len(self.versions)
         return {"coverage": (count, 2), "comparison": (count, count, 3)}

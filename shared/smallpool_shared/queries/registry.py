@@ -1,6 +1,7 @@
 """The queries that exist. A member answers no other."""
 
 from smallpool_shared.errors import Refusal
+from smallpool_shared.privacy.noisy_query import OpenRun
 from smallpool_shared.queries.grow import Grow
 from smallpool_shared.queries.histograms import Histograms
 from smallpool_shared.queries.moments import Moments
@@ -21,6 +22,7 @@ QUERIES: tuple[type[Query], ...] = (
     NoisyCounts,
     NoisyCurvature,
     NoisyGradient,
+    OpenRun,
     OutcomeTotals,
     Refine,
     RollCall,

@@ -41,19 +41,36 @@ class Query(Record):
     def check_against_roster(self, total: Parts, members: int) -> None:
         """The same, for bounds that grow with the number of members."""
 
+    @property
+    def is_monitoring(self) -> bool:
+        """Whether it belongs to a check of later outcomes, not to a training."""
+        return False
+
     def size(self) -> int:
-        return sum(math.prod(shape) for shape in self.shapes().values())
+        return size_of(self.shapes())
 
     def flatten(self, parts: Parts) -> Floats:
-        shapes = self.shapes().items()
-        return np.concatenate([np.reshape(parts[name], shape).ravel() for name, shape in shapes])
+        return flatten(self.shapes(), parts)
 
     def unflatten(self, vector: Floats) -> Parts:
-        parts, start = {}, 0
-        for name, shape in self.shapes().items():
-            end = start + math.prod(shape)
-            parts[name], start = vector[start:end].reshape(shape), end
-        return parts
+        return unflatten(self.shapes(), vector)
+
+
+def size_of(shapes: Shapes) -> int:
+    return sum(math.prod(shape) for shape in shapes.values())
+
+
+def flatten(shapes: Shapes, parts: Parts) -> Floats:
+    flat = [np.reshape(parts[name], shape).ravel() for name, shape in shapes.items()]
+    return np.concatenate([np.zeros(0), *flat])
+
+
+def unflatten(shapes: Shapes, vector: Floats) -> Parts:
+    parts, start = {}, 0
+    for name, shape in shapes.items():
+        end = start + math.prod(shape)
+        parts[name], start = vector[start:end].reshape(shape), end
+    return parts
 
 
 def expect(holds: bool | np.bool_, what: str) -> None:

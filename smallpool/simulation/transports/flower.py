@@ -1,20 +1,17 @@
-"""A real SuperLink and a SuperNode for each business on 127.0.0.1, running the deployed apps."""
+"""A real SuperLink and a SuperNode for each business on 127.0.0.1."""
 
 import re
 import tempfile
+import tomllib
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
+import tomli_w
 
-from smallpool.flower.federation import check_can_run, last_words, local_federation
+from smallpool.flower.federation import APP, check_can_run, last_words, local_federation
 from smallpool.simulation.job import Job, Outcome
-from smallpool_client.answering.member import Member
-from smallpool_client.answering.rules import Limits
-from smallpool_client.business.business import Business
-from smallpool_client.business.data import Data
-from smallpool_client.home.home import Home
+from smallpool.simulation.transports.flower_node import SimulatedNode
 from smallpool_server.operator.network import Network
 from smallpool_server.training.run import Run
 from smallpool_shared.errors import SmallpoolError
@@ -41,8 +38,8 @@ def run(job: Job) -> Outcome:
         folder = Path(scratch)
         created = Network.create(folder / "network", job.schema, "127.0.0.1:1", job.prior, options)
         with closing(created) as network:
-            for alias, name in names.items():
-                enrol(network, alias, folder / alias, job.businesses[name], job.limits())
+            for number, (alias, name) in enumerate(names.items()):
+                _enrol(network, alias, job, job.businesses[name], number).save(folder / alias)
             log = _train(job, network, folder / "flower", [folder / alias for alias in names])
             ended = next(iter(network.runs.latest(1)), None)
             if ended is None or ended.ended_at is None:
@@ -52,31 +49,29 @@ def run(job: Job) -> Outcome:
                 raise SmallpoolError(re.sub(alias, lambda m: names[m[0]], str(ended.error)))
             return Outcome(
                 network.versions.model(ended.version),
-                {name: _member(folder / alias) for alias, name in names.items()},
+                {
+                    name: SimulatedNode.load(folder / alias).member()
+                    for alias, name in names.items()
+                },
                 {names[alias]: reason for alias, reason in ended.left_out.items()},
             )
 
 
-def enrol(network: Network, name: str, folder: Path, rows: Rows, limits: Limits) -> None:
-    """Leave `folder` as `client join` would, but with rows that come from no file."""
-    config, rows = network.config(), rows.labelled()
+def _enrol(network: Network, name: str, job: Job, rows: Rows, number: int) -> SimulatedNode:
     identity = network.authority.new_identity("member", MEMBER_LIFE, name)
     ticket = Invite.from_code(network.invite(name)).ticket
     network.members.admit(key_id(ticket.key.public_key()), key_id(identity.key.public_key()))
-    data = Data(layout=config.layout, rows=rows, arrived=np.zeros(len(rows)), columns=())
-    with closing(Home(folder, create=True)) as home:
-        home.facts.set(
-            name=name,
-            address=config.address,
-            key=key_to_bytes(identity.key),
-            certificate=identity.certificate,
-            authority=identity.authority,
-            terms=config.terms().SerializeToString(),
-            data=data.to_bytes(),
-            source_file=str(folder / "never written"),
-        )
-        home.facts.set(data_read=home.reading_stamp())
-        Business(home).set_limits(limits)
+    return SimulatedNode(
+        name=name,
+        key=key_to_bytes(identity.key),
+        certificate=identity.certificate,
+        authority=identity.authority,
+        network_schema=job.schema,
+        rows=rows,
+        limits=job.limits(),
+        noise=job.noise(number),
+        state={},
+    )
 
 
 def _train(job: Job, network: Network, folder: Path, homes: list[Path]) -> str:
@@ -95,9 +90,13 @@ def _train(job: Job, network: Network, folder: Path, homes: list[Path]) -> str:
 
     job.report(_Activity("Starting Flower, whose rounds take seconds each"))
     with local_federation(folder, homes) as federation:
-        return federation.run({"home": str(network.home)}, until=is_over)
+        return federation.run({"home": str(network.home)}, _app(folder / "app"), is_over)
 
 
-def _member(folder: Path) -> Member:
-    with closing(Home(folder)) as home:
-        return Business(home).as_stored()
+def _app(folder: Path) -> Path:
+    """The deployed Flower App, but for its ClientApp."""
+    app = tomllib.loads((APP / "pyproject.toml").read_text(encoding="utf-8"))
+    app["tool"]["flwr"]["app"]["components"]["clientapp"] = f"{__package__}.flower_app:app"
+    folder.mkdir()
+    (folder / "pyproject.toml").write_text(tomli_w.dumps(app), encoding="utf-8")
+    return folder

@@ -38,7 +38,7 @@ def run(job: Job) -> Outcome:
 
 
 async def _simulate(job: Job) -> Outcome:
-    members = {name: job.member(name) for name in job.businesses}
+    members = job.members()
     # A business's name is any text, and a member's is not.
     businesses = {f"business {number}": name for number, name in enumerate(members, 1)}
     hub, program = Hub(), Run(job.program())

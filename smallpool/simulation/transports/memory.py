@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def run(job: Job) -> Outcome:
-    members = {name: job.member(name) for name in job.businesses}
+    members = job.members()
     model, refusals = carry(job.program(), members, job.report)
     return Outcome(model, members, refusals)
 

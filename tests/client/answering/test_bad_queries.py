@@ -9,6 +9,7 @@ import pytest
 from smallpool_client.answering.member import Member
 from smallpool_client.local import adapt
 from smallpool_shared.errors import Refusal, SmallpoolError
+from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
 from smallpool_shared.queries.outcomes import OutcomeTotals
@@ -97,7 +98,7 @@ def wrong_versions(value):
 
 
 def as_bytes(query, body):
-    message = pb.Record(kind=query.kind, version=query.version)
+    message = pb.Record(kind=query.kind, version=query.format())
     for name, value in body.items():
         _write(value, message.body.fields[name])
     return message.SerializeToString()
@@ -131,6 +132,7 @@ def test_well_formed_queries_with_wrong_shapes_and_values(kind, uses, bounded_me
 @every_query
 def test_a_query_at_the_start_of_a_run(kind, uses):
     needs_earlier_rounds = kind.kind in ("histograms", "refine", "grow", "weigh")
+    needs_earlier_rounds |= issubclass(kind, NoisyQuery)
     assert (outcome(uses[kind][0].to_bytes(), 0, {}) == "refused") == needs_earlier_rounds
 
 

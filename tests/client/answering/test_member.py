@@ -130,7 +130,7 @@ class Faulty(Member):
 
 
 def with_faulty(**faults):
-    faulty = Faulty(SCHEMA, ROWS)
+    faulty = Faulty(SCHEMA, ROWS, NO_NOISE)
     vars(faulty).update(faults)
     return network(SCHEMA) | {"faulty": faulty}
 

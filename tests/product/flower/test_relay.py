@@ -30,6 +30,7 @@ from smallpool_shared.host.folders import only_one
 from smallpool_shared.trust.certificates import Authority
 from smallpool_shared.trust.invites import Invite
 from smallpool_shared.wire.service_pb2 import MemberMessage
+from tests.support.members import NO_NOISE
 
 TABLE = synthetic_customers(4, 60)
 SHOPS = sorted(set(TABLE["shop"]))
@@ -111,6 +112,10 @@ def test_no_trip_is_made_that_the_rounds_do_not_need(network, tmp_path):
 
 
 def test_a_changed_file_is_read_before_a_run(network, tmp_path):
+    network.configure({"epsilon": None})  # for an exact count
+    for shop in SHOPS:
+        with closing(Home(tmp_path / shop)) as home:
+            Business(home).set_limits(NO_NOISE)
     with closing(Home(tmp_path / SHOPS[0])) as home:
         path = tmp_path / "own.csv"
         TABLE.head(60).to_csv(path, index=False)

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(not federation.find_spec("flwr"), reason="needs 
 
 
 def fit(table, transport, **options):
-    model = SmallMLModel(model="linear", transport=transport, **{"epsilon": None} | options)
+    model = SmallMLModel(model="linear", transport=transport, **options)
     return model.fit(table, "churned", "shop")
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_propagation
 
 from smallpool_server.training.features import SHORTEST_TREND, candidates
-from smallpool_server.training.private.purse import Purse
+from smallpool_server.training.private.accountant import Accountant
 from smallpool_server.training.run import Program
 from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form
@@ -76,7 +76,7 @@ class PrivateCensus(NamedTuple):
 
 
 def take_private_census(
-    schema: Schema, purse: Purse, rows: float, curves: bool
+    schema: Schema, accountant: Accountant, rows: float, curves: bool
 ) -> Program[PrivateCensus]:
     """`rows` is a noisy count of them."""
     columns: dict[int, Column | Target] = {
@@ -85,11 +85,11 @@ def take_private_census(
     }
     edges = {index: _edges(column) for index, column in columns.items()}
     numbers = [k for k, column in columns.items() if not _codes(column)]
-    found = yield from _count(purse, _COUNTS_PART, edges, rows, numbers)
+    found = yield from _count(accountant, _COUNTS_PART, edges, rows, numbers)
     bounds = {k: found[k].crowded_range() for k in numbers}
     # A range far wider than its values leaves them all in a cell or two, which get a closer look.
     if closer := {k: _number_edges(*ends) for k, ends in bounds.items() if ends is not None}:
-        for k, detail in (yield from _count(purse, _ZOOM_PART, closer, rows, numbers)).items():
+        for k, detail in (yield from _count(accountant, _ZOOM_PART, closer, rows, numbers)).items():
             if detail.is_sure.sum() > 2:
                 found[k] = detail._replace(blank=found[k].blank)
             else:
@@ -120,11 +120,11 @@ def stretch_for(encoder: Encoder, variance: Floats) -> Floats:
 
 
 def _count(
-    purse: Purse, part: float, edges: dict[int, Floats], rows: float, numbers: list[int]
+    accountant: Accountant, part: float, edges: dict[int, Floats], rows: float, numbers: list[int]
 ) -> Program[dict[int, Histogram]]:
     bins = tuple(Bins(column=index, edges=bounds[1:-1]) for index, bounds in edges.items())
-    query = NoisyCounts(price=purse.price(part), bins=bins)
-    total = yield from purse.ask(query)
+    query = NoisyCounts(share=accountant.share(part), bins=bins)
+    total = yield from accountant.ask(query)
     found = {}
     for k, (index, bounds) in enumerate(edges.items()):
         counts = total.parts[str(k)]

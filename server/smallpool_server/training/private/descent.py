@@ -18,8 +18,8 @@ import numpy as np
 
 from smallpool_server.training.evidence import Evidence, MeanPosterior, MeanPrior, combine
 from smallpool_server.training.learned_scales import LearnedScales
+from smallpool_server.training.private.accountant import Accountant, NoisyTotal
 from smallpool_server.training.private.census import PrivateCensus, stretch_for
-from smallpool_server.training.private.purse import NoisyTotal, Purse
 from smallpool_server.training.run import Program
 from smallpool_server.training.trust import Hint
 from smallpool_shared.arrays import Floats
@@ -60,22 +60,26 @@ class Descent(NamedTuple):
 
 
 def descend(
-    likelihood: Likelihood, census: PrivateCensus, start: Start, hint: Hint | None, purse: Purse
+    likelihood: Likelihood,
+    census: PrivateCensus,
+    start: Start,
+    hint: Hint | None,
+    accountant: Accountant,
 ) -> Program[Descent]:
     encoder, earlier = census.encoder, start.earlier
     stretch = earlier.stretch if earlier else stretch_for(encoder, census.variance)
-    total = yield from purse.ask(
-        NoisyCurvature(price=purse.price(_CURVATURE_PART), encoder=encoder, stretch=stretch)
+    total = yield from accountant.ask(
+        NoisyCurvature(share=accountant.share(_CURVATURE_PART), encoder=encoder, stretch=stretch)
     )
     products = _cleaned(total, census.rows * census.variance * (stretch / _LENGTH) ** 2)
     scales, mean = LearnedScales(encoder, hint), start.mean
     points, totals = [], []
     for step, share in enumerate(_GRADIENT_SHARES):
-        price = purse.price(share / _GRADIENT_SHARES[step:].sum())
+        budget_share = accountant.share(share / _GRADIENT_SHARES[step:].sum())
         query = NoisyGradient(
-            price=price, encoder=encoder, stretch=stretch, mean=mean, reach=_REACH
+            share=budget_share, encoder=encoder, stretch=stretch, mean=mean, reach=_REACH
         )
-        totals.append((yield from purse.ask(query)))
+        totals.append((yield from accountant.ask(query)))
         points.append(mean)
         evidence, gain = _evidence(likelihood, census.rows, products, stretch, points, totals)
         if earlier:
@@ -85,7 +89,7 @@ def descend(
         scales.learn_prior(evidence)
         fit = combine(scales.prior, evidence)
         mean = fit.mean - (likelihood.blocks > 1) * fit.mean.mean(axis=0)
-        if purse.is_empty:
+        if accountant.is_empty:
             break
     influence = np.linalg.solve(fit.precision, gain)
     if earlier:

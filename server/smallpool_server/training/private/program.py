@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from smallpool_server.training.private.accountant import Accountant
 from smallpool_server.training.private.census import PrivateCensus, take_private_census
 from smallpool_server.training.private.descent import Descent, Start, descend
-from smallpool_server.training.private.purse import Purse
 from smallpool_server.training.run import Program
 from smallpool_server.training.transfer import Transfer, bind
 from smallpool_shared.arrays import Floats
@@ -14,8 +14,8 @@ from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
 from smallpool_shared.model.prior import Prior
-from smallpool_shared.privacy.accounting import epsilon_of, rho_of
-from smallpool_shared.privacy.policy import LEAST_EPSILON, TRAINING_SHARE, Guarantee
+from smallpool_shared.privacy.policy import Guarantee
+from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
@@ -35,15 +35,16 @@ def train_privately(
     prior: Prior | None,
     previous: PooledModel | None,
 ) -> Program[PooledModel]:
-    epsilon = guarantee.epsilon
-    if guarantee.is_yearly:
-        epsilon = max(epsilon_of(TRAINING_SHARE * rho_of(epsilon)), LEAST_EPSILON)
-    purse, likelihood = Purse(epsilon), likelihood_for(schema.target)
-    count = yield from purse.ask(NoisyCounts(price=purse.price(_COUNT_PART)))
+    accountant = Accountant(RunBudget.for_training(guarantee))
+    epsilon, likelihood = guarantee.epsilon, likelihood_for(schema.target)
+    yield from accountant.open()
+    count = yield from accountant.ask(NoisyCounts(share=accountant.share(_COUNT_PART)))
     counted, doubt = float(count.parts["rows"][0]), _SURELY_ROWS * count.noise
     expect(counted > -2 * doubt, "counts of rows")
-    purse.most_rows = 4 * (counted + 2 * doubt)  # with room for rows that arrive during the run
+    accountant.most_rows = 4 * (counted + 2 * doubt)  # with room for new rows during the run
     rows = max(counted, count.noise, 1.0)
+    # Earlier evidence adds to this run's only if it is from other customers.
+    previous = None if guarantee.is_yearly else previous
     builds_on = previous if previous and previous.release and previous.layout == schema else None
     if previous and counted < (doubt if builds_on else max(doubt, previous.rows / 2)):
         raise SmallpoolError(
@@ -60,12 +61,12 @@ def train_privately(
         # These totals ignore which business a row is from. Businesses differ far more in a number
         # than in a rate, and curves would bend to fit their levels.
         curves = settings.model == "auto" and bool(schema.target.labels)
-        census = yield from take_private_census(schema, purse, rows, curves)
+        census = yield from take_private_census(schema, accountant, rows, curves)
         transfer = bind(prior, schema, census.encoder)
         variance = np.append(census.variance, np.ones(len(transfer.encoder) - len(census.encoder)))
         census = census._replace(encoder=transfer.encoder, variance=variance)
         start = Start(_base_rates(census, likelihood.blocks))
-    descent = yield from descend(likelihood, census, start, transfer.hint, purse)
+    descent = yield from descend(likelihood, census, start, transfer.hint, accountant)
     population = _population(descent)
     prior_use = transfer.report(descent.trust, descent.prior, population)
     warnings = [*prior_use.warnings()] if prior_use else []
@@ -80,9 +81,9 @@ def train_privately(
         encoder=census.encoder,
         population=population,
         label_shares=tuple(census.label_shares.tolist()),
-        members=purse.members,
+        members=accountant.members,
         rows=round(rows + start.rows),
-        rounds=purse.rounds,
+        rounds=accountant.rounds,
         inference_rounds=descent.rounds,
         warnings=tuple(warnings),
         prior_use=prior_use,

@@ -1,0 +1,43 @@
+"""Budgets, a clock and openings, for tests that ask noisy queries one by one."""
+
+import uuid
+from dataclasses import dataclass
+
+from smallpool_shared.privacy.noisy_query import BudgetShare, OpenRun
+from smallpool_shared.privacy.policy import YEARLY_EPSILON, Guarantee
+from smallpool_shared.privacy.spending import RunBudget
+from smallpool_shared.sums.ask import Ask
+
+
+def yearly(epsilon):
+    return RunBudget.for_training(Guarantee(epsilon=epsilon, is_yearly=True))
+
+
+def for_life(epsilon):
+    return RunBudget.for_training(Guarantee(epsilon=epsilon, is_yearly=False))
+
+
+YEARLY = yearly(YEARLY_EPSILON)
+
+
+def share_of(budget, part=1.0, left=1.0):
+    return BudgetShare(run_rho=budget.rho, left=left, part=part)
+
+
+def no_noise(values, scale, draw):
+    return values
+
+
+@dataclass
+class Clock:
+    now: float = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+def opened(member, budget, run=None):
+    """The name of a new run, whose next step is 1."""
+    run = run or uuid.uuid4().hex
+    member.answer(Ask(run, 0, 0, ("a", "b", "c"), OpenRun(budget=budget)))
+    return run
