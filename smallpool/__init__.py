@@ -8,13 +8,17 @@ if TYPE_CHECKING:
     from smallpool_client.local.gain import rank_by_gain
     from smallpool_client.smallmlp.classifier import SmallMLPClassifier
     from smallpool_client.smallmlp.regressor import SmallMLPRegressor
-    from smallpool_shared.errors import SmallpoolError
+    from smallpool_shared.errors import SmallpoolError, TableWarning
+
+    __version__: str
 
 __all__ = [
     "SmallMLModel",
     "SmallMLPClassifier",
     "SmallMLPRegressor",
     "SmallpoolError",
+    "TableWarning",
+    "__version__",
     "rank_by_gain",
 ]
 
@@ -23,12 +27,15 @@ _HOMES = {
     "SmallMLPClassifier": "smallpool_client.smallmlp.classifier",
     "SmallMLPRegressor": "smallpool_client.smallmlp.regressor",
     "SmallpoolError": "smallpool_shared.errors",
+    "TableWarning": "smallpool_shared.errors",
     "rank_by_gain": "smallpool_client.local.gain",
 }
 
 
 def __getattr__(name: str) -> object:
     """Imported on first use, so that the command line starts quickly."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version("smallpool")
     if name not in _HOMES:
         raise AttributeError(f"module 'smallpool' has no attribute '{name}'")
     return getattr(import_module(_HOMES[name]), name)

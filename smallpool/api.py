@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from smallpool.checksum import with_checksum, without_checksum
+from smallpool.options import Options
 from smallpool.priors.loading import load_prior
 from smallpool.progress import Report, silent
-from smallpool.reference.options import Sampling, settings_for_mcmc
+from smallpool.reference.options import Sampling
 from smallpool.simulation.job import Job
 from smallpool.simulation.network import TrainedNetwork, split_by_business
 from smallpool.simulation.own_schema import with_own_target
-from smallpool.simulation.table_notes import table_notes
+from smallpool.simulation.table_notes import table_notes, warn_about
 from smallpool.simulation.training import Trained, train_network
 from smallpool_client.answering.newcomer import adapt_newcomer
 from smallpool_client.files.atomic import replacing
@@ -33,67 +33,40 @@ from smallpool_client.local.model import LocalModel
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.prior import Prior
-from smallpool_shared.privacy.policy import YEARLY_EPSILON, EpsilonChoice
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.schema import Schema, Task
+from smallpool_shared.schema.schema import Schema
 from smallpool_shared.schema.words import category_key
-from smallpool_shared.settings import ModelKind, Settings, Strategy
 from smallpool_shared.threads import one_thread
-from smallpool_shared.wire.records import first_problem
 
 if TYPE_CHECKING:
     from smallpool.evaluation.evaluation import Evaluation
     from smallpool.reference.network import Posterior
 
 
-class SmallMLModel:
+class SmallMLModel(Options):
     """
     Simulates a network on one table that holds every business's rows, with the code that a real
     network runs. The options are those of `smallpool simulate`; docs/python.md describes them.
     """
 
-    def __init__(
-        self,
-        *,
-        task: Task | None = None,
-        model: ModelKind = "auto",
-        inference: Literal["ep", "mcmc"] = "ep",
-        prior: Prior | Path | str | None = None,
-        alpha: float = 0.1,
-        calibration: Strategy = "auto",
-        per_class: bool = True,
-        epsilon: EpsilonChoice = "auto",
-        yearly_epsilon: float = YEARLY_EPSILON,
-        schema: Schema | Path | str | None = None,
-        transport: str = "memory",
-        seed: int = 0,
-        sampling: Sampling | None = None,
-        progress: Report = silent,
-    ) -> None:
-        try:
-            self.settings = Settings(
-                model=model,
-                alpha=alpha,
-                calibration=calibration,
-                per_class=per_class,
-                epsilon=epsilon,
-                yearly_epsilon=yearly_epsilon,
-                seed=seed,
-            )
-        except ValidationError as error:
-            raise SmallpoolError(f"Bad option {first_problem(error)}.") from None
-        if inference not in ("ep", "mcmc"):
-            raise SmallpoolError(f"The inference is ep or mcmc, not '{inference}'.")
-        if inference == "mcmc":
-            self.settings = settings_for_mcmc(self.settings, transport)
-        self.task, self.inference, self.prior, self.schema = task, inference, prior, schema
-        self.transport, self.progress = transport, progress
-        self.sampling = sampling or Sampling()
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._network: TrainedNetwork | None = None
         # Left by `fit` for the report, and never saved.
         self.fits: dict[str, Fits] = {}
         self.posterior: Posterior | None = None
         self._table_notes: list[str] = []
+
+    def __repr__(self) -> str:
+        """Once fitted, it also says what the fit was, whatever the options have become since."""
+        if self._network is None:
+            return super().__repr__()
+        pooled, guarantee = self.pooled, self.pooled.settings.guarantee
+        return (
+            f"<{super().__repr__()} fitted to '{pooled.layout.target.name}' at "
+            f"{len(self.businesses):,} businesses, "
+            f"with {guarantee.describe() if guarantee else 'no noise'}>"
+        )
 
     @property
     def network(self) -> TrainedNetwork:
@@ -124,6 +97,7 @@ class SmallMLModel:
     ) -> Self:
         """Rows with a blank outcome are left out. `public` tables become a transfer prior."""
         self._fit(table, target, business, public)
+        warn_about(self._table_notes)
         return self
 
     def evaluate(
@@ -148,6 +122,7 @@ class SmallMLModel:
         plan = Plan(folds, time, shuffle)
         plan.check()
         job = self._fit(table, target, business, public)
+        warn_about(self._table_notes)
         identified = key_column(job.schema, match_columns(table, job.schema)) is not None
         splits = plan.split(job.schema, job.businesses, job.settings.seed, identified)
         held = cross_validate(job, lambda part: self._train(part, silent)[0], splits, self.progress)
@@ -160,12 +135,12 @@ class SmallMLModel:
         business: str,
         public: pd.DataFrame | Sequence[pd.DataFrame] | None,
     ) -> Job:
-        schema = self._schema_for(table, target, business)
+        settings, schema = self.settings, self._schema_for(table, target, business)
         names, rows = business_names(table, business), to_rows(table, schema)
         rounds = count(1)
         job = Job(
             schema,
-            self.settings,
+            settings,
             self._prior_for(schema, rows, str(business), public),
             split_by_business(rows, names),
             lambda query: self.progress(f"Round {next(rounds)}: {query.purpose}", 0, None),
@@ -200,7 +175,9 @@ class SmallMLModel:
     def predict(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keeps the table's order and index. An unknown business gets the network's model."""
         with one_thread():
-            return self.network.predict(_frame(table))
+            predictions = self.network.predict(_frame(table))
+        warn_about(predictions.attrs["notes"])
+        return predictions
 
     def save(self, path: Path | str) -> None:
         data = with_checksum(self.network.to_bytes())
@@ -237,7 +214,7 @@ class SmallMLModel:
             return train_network(job, self.transport, progress), None
         from smallpool.reference.network import fit_reference
 
-        return fit_reference(job, self.sampling, progress)
+        return fit_reference(job, self.sampling or Sampling(), progress)
 
     def _prior_for(
         self,

@@ -5,6 +5,10 @@ class SmallpoolError(ValueError):
     """Bad input or a bad state. The message names the cause and remedy; commands exit with 2."""
 
 
+class TableWarning(UserWarning):
+    """Something in a table looks wrong, but the work went on."""
+
+
 class Refusal(SmallpoolError):
     """A member will not answer a query. The message goes to the coordinator: put no rows in it."""
 

@@ -2,13 +2,15 @@
 
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 import typer.core
 
+import smallpool
 from smallpool.cli import client, coordinator, demo, evaluate, orders, prior, schema, simulate
-from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.errors import SmallpoolError, TableWarning
 
 # Our help is plain text, but typer 0.20 escapes it for rich and prints "\[required]".
 typer.core.HAS_RICH = False
@@ -32,9 +34,7 @@ app.add_typer(client.app, name="client")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"smallpool {version('smallpool')}")
+        typer.echo(f"smallpool {smallpool.__version__}")
         raise typer.Exit
 
 
@@ -44,7 +44,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    warnings.simplefilter("ignore", TableWarning)  # commands print these as notes
 
 
 def main() -> None:

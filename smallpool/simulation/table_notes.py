@@ -1,6 +1,7 @@
 """What a user should know about how a table was read. Reports show these, so none names a row."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from smallpool_client.files.checking.leaks import gives_away, leak_warning
 from smallpool_client.files.conforming.matching import match_columns
 from smallpool_client.files.reading.cells import Cells
 from smallpool_client.files.reading.origin import quote, quote_all
+from smallpool_shared.errors import TableWarning
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 
@@ -28,6 +30,12 @@ def table_notes(table: pd.DataFrame, schema: Schema, rows: Rows, business: str) 
     outcomes = Cells(table, matched[schema.target.name])
     if schema.target.labels:
         yield from _words_read_as_blank(outcomes, rows)
+
+
+def warn_about(notes: Iterable[str]) -> None:
+    """The warnings point at the line that called our caller."""
+    for note in notes:
+        warnings.warn(note, TableWarning, stacklevel=3)
 
 
 def _words_read_as_blank(outcomes: Cells, rows: Rows) -> Iterator[str]:

@@ -218,7 +218,7 @@ def test_the_command_writes_what_python_returns(tmp_path):
     table = generated(businesses=4, rows=60)[0].replace({"shop": {"s0": "=1+1", "s1": "[red]\x1b"}})
     table.to_csv(tmp_path / "data.csv", index=False)
     words = ["evaluate", "data.csv", "--target", "y", "--business", "shop", "--model", "linear"]
-    command = [sys.executable, "-m", "smallpool", *words, "--out", "o"]
+    command = [sys.executable, "-m", "smallpool", *words, "--no-epsilon", "--out", "o"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "Is joining worth it for me?" in done.stdout

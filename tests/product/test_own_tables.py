@@ -110,5 +110,5 @@ def test_a_note_names_a_business_in_plain_text(name, shown, tmp_path):
     data = tmp_path / "data.csv"
     TABLE.assign(shop=TABLE["shop"].mask(TABLE.index < 3, name)).to_csv(data, index=False)
     options = ["--target", "churned", "--business", "shop", "--model", "linear"]
-    words = ["simulate", str(data), *options, "--out", str(tmp_path)]
+    words = ["simulate", str(data), *options, "--no-epsilon", "--out", str(tmp_path)]
     assert f"Note: {shown}: Used the network's" in CliRunner().invoke(app, words, color=True).output

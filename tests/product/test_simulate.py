@@ -26,7 +26,8 @@ def test_the_command_and_python_agree(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "chance that 'churned' is 'yes'" in done.stdout
     assert "shop 05: No rows to learn from" in done.stdout
-    expected = SmallMLModel(model="linear", epsilon=None).fit(TABLE, "churned", "shop").predict(new)
+    assert not done.stderr
+    expected = SmallMLModel(model="linear").fit(TABLE, "churned", "shop").predict(new)
     written = pd.read_csv(tmp_path / "o" / "predictions.csv")
     pd.testing.assert_frame_equal(written, expected.reset_index(drop=True), check_dtype=False)
     assert (tmp_path / "o" / "report.html").stat().st_size > 0
@@ -35,7 +36,7 @@ def test_the_command_and_python_agree(tmp_path):
 def test_rows_with_a_blank_outcome_are_the_ones_scored(tmp_path):
     today = TABLE.index % 10 == 0
     TABLE.assign(churned=TABLE["churned"].mask(today)).to_csv(tmp_path / "data.csv", index=False)
-    done = smallpool(tmp_path, "simulate", "data.csv", *BASIC, "--out", "o")
+    done = smallpool(tmp_path, "simulate", "data.csv", *BASIC, "--no-epsilon", "--out", "o")
     assert "from 180 rows" in done.stdout
     written = pd.read_csv(tmp_path / "o" / "predictions.csv")
     assert list(written["customer_id"]) == list(TABLE["customer_id"][today])
@@ -56,7 +57,8 @@ def test_rows_with_a_blank_outcome_are_the_ones_scored(tmp_path):
 def test_bad_input_exits_with_2_and_one_message(tmp_path, content, message):
     if content is not None:
         (tmp_path / "data.csv").write_bytes(content)
-    done = smallpool(tmp_path, "simulate", "data.csv", *BASIC)
+    options = ["--no-epsilon"] if "20 rows" in message else []  # noise needs no such rule
+    done = smallpool(tmp_path, "simulate", "data.csv", *BASIC, *options)
     assert done.returncode == 2
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
@@ -68,6 +70,13 @@ def test_the_demo_says_that_its_data_is_synthetic_and_shows_a_gain(tmp_path):
     assert done.stdout.startswith("SYNTHETIC DATA")
     alone, together = (float(line[-5:]) for line in done.stdout.splitlines() if " AUC 0" in line)
     assert together > alone > 0.6
+
+
+def test_simulate_does_not_import_scikit_learn(tmp_path):
+    TABLE.to_csv(tmp_path / "data.csv", index=False)
+    script = "import sys; sys.modules['sklearn'] = None; import smallpool.cli.main as m; m.main()"
+    command = [sys.executable, "-c", script, "simulate", "data.csv", *BASIC]
+    subprocess.run(command, cwd=tmp_path, check=True)
 
 
 def test_help_imports_no_numerical_library():
