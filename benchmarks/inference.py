@@ -20,8 +20,8 @@ from smallpool.simulation.transports import memory
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.training.evidence import MeanPrior
+from smallpool_shared.families.logistic import Logistic
 from smallpool_shared.inference.coefficients import Coefficients
-from smallpool_shared.likelihoods.logistic import Logistic
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.settings import Settings
 

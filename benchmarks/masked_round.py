@@ -40,7 +40,7 @@ from smallpool_server.service.coordinator import Coordinator
 from smallpool_server.training.program import train
 from smallpool_server.training.run import Program, Run
 from smallpool_shared.host.service import until_first_ends
-from smallpool_shared.queries.refine import Refine
+from smallpool_shared.queries.ep_update import EPUpdate
 from smallpool_shared.wire.messages import digest
 from tests.support.enrol import enrol
 
@@ -58,7 +58,7 @@ def first_rounds(program: Program[object]) -> Program[list[Timing]]:
     while True:
         start = time.perf_counter()
         total = yield query
-        if isinstance(query, Refine):
+        if isinstance(query, EPUpdate):
             seconds = time.perf_counter() - start
             timings.append((digest(query.to_bytes()).hex(), query.size(), seconds))
         if len(timings) == ROUNDS:

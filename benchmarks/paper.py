@@ -90,7 +90,7 @@ class Study:
                 | {
                     "training_auc": measure(seen, NETWORK)["auc"],
                     "training_coverage": seen.covered.mean(),
-                    "sigma": model.pooled.population.spread.mean() ** 0.5,
+                    "sigma": model.pooled.population.between_variance.mean() ** 0.5,
                     "seconds": seconds,
                 }
             )
@@ -168,8 +168,8 @@ def memorising(study: Study) -> None:
             table["y"] = np.random.default_rng(0).permutation(table["y"])
         model = SmallMLModel(model="linear").fit(table, "y", "business")
         pooled, new = model.pooled, study.fresh_for(model)
-        spread = np.full_like(pooled.population.spread, PAPER_SIGMA**2)
-        population = pooled.population.model_copy(update={"spread": spread})
+        spread = np.full_like(pooled.population.between_variance, PAPER_SIGMA**2)
+        population = pooled.population.model_copy(update={"between_variance": spread})
         wide = pooled.model_copy(update={"population": population})
         aucs = []
         for business, own in table.groupby("business"):
@@ -231,7 +231,7 @@ def ablations(study: Study, trials: dict[str, pd.Series]) -> None:
 def sensitivity(study: Study, default: pd.Series) -> None:
     rows = [("Defaults: tau 2, alpha 0.1, lambda 1", 0.967, 0.919, default)]
     for tau, *paper in ((1, 0.962, 0.901), (3, 0.968, 0.923), (5, 0.969, 0.927)):
-        with patch("smallpool_server.training.one_spread.SIGMA_SCALE", tau):
+        with patch("smallpool_server.training.one_variance.SIGMA_SCALE", tau):
             rows.append((f"tau {tau}", *paper, study.trial()))
     for alpha, covered in ((0.05, 0.961), (0.15, 0.874), (0.2, 0.828)):
         rows.append((f"alpha {alpha}", 0.967, covered, study.trial(alpha=alpha)))

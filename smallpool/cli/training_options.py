@@ -1,17 +1,22 @@
 """Options that every command which trains a network shares."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from smallpool.simulation.transports import TRANSPORTS
+from smallpool_shared.families.registry import FAMILIES
 
 Data = Annotated[Path, Argument(help="A table with every business's rows: CSV, xlsx or Parquet.")]
 Target = Annotated[str, Option(help="The column to predict.")]
 Business = Annotated[str, Option(help="The column that names each row's business.")]
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[*FAMILIES]
 Task = Annotated[
-    Literal["binary", "multiclass", "regression"] | None,
+    TaskName | None,
     Option(help="The kind of outcome. By default it is read from the target's values."),
 ]
 Model = Annotated[

@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 from smallpool.evaluation.held_out import row_losses
 from smallpool_server.training.features import candidates
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.registry import family_for
+from smallpool_shared.families.values import Observations, OutcomeSummary, Scores
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import fit_sites, posterior
-from smallpool_shared.likelihoods.base import Likelihood
-from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema, Target
@@ -40,8 +41,10 @@ def baseline(
     a `time` column they are tuned on the latest rows, as they will be tested on later ones.
     """
     encoder, late = _encoder(schema, rows), _latest(schema, rows, time)
-    x, y, x_new = encoder.encode(rows.values), encoder.encode_target(rows.y), encoder.encode(new)
-    unseen, expected = _ridge(likelihood_for(schema.target), x, y, x_new, late)
+    x, y, x_new = encoder.encode(rows.values), rows.y, encoder.encode(new)
+    family, observed = encoder.family(schema.target), schema.observations(rows)
+    unseen, scores = _ridge(family, x, observed, x_new, late)
+    expected = family.expected(scores, schema.exposure(new))
     if trees and len(y) >= FEWEST_FOR_TREES:
         folds = folds_of(rows.keys, seed, _INNER_FOLDS)
         checks = (
@@ -54,7 +57,7 @@ def baseline(
             if weight:
                 *_, boosted = _stages(schema.target, x, y, x_new, count, seed)
                 expected = (1 - weight) * expected + weight * boosted
-    return encoder.decode_target(expected)
+    return expected
 
 
 def _latest(schema: Schema, rows: Rows, time: str | None) -> Mask | None:
@@ -79,30 +82,34 @@ def _encoder(schema: Schema, rows: Rows) -> Encoder:
     centre, scale = ranged.centre + mean * ranged.scale, np.where(is_number, sd, 1) * ranged.scale
     features = ranged.features()
     chosen = [features[0], *(features[k]._replace(centre=centre[k], scale=scale[k]) for k in kept)]
-    if schema.target.labels or not len(rows):
-        return ranged.with_features(chosen)
-    return Encoder.of(chosen, rows.y.mean(), rows.y.std() or ranged.target_scale)
+    family = family_for(schema.target)
+    low, high = family.bounds
+    y, exposure = rows.y if len(rows) else np.array([low, high]), schema.exposure(rows.values)
+    known = np.zeros(0) if exposure is None else exposure[~np.isnan(exposure)]
+    variance = y.var() or (high - low) ** 2 / 4
+    summary = OutcomeSummary(y.mean(), variance, exposure=known.mean() if len(known) else 1.0)
+    return Encoder.of(chosen, family.scale_for(summary))
 
 
 def _ridge(
-    likelihood: Likelihood, x: Floats, y: Floats, x_new: Floats, late: Mask | None
-) -> tuple[Floats, Floats]:
-    """Predictions for the `late` rows, or each row left out, and for x_new, at the best penalty."""
-    early, checked = (slice(None), y) if late is None else (~late, y[late])
+    family: Family, x: Floats, y: Observations, x_new: Floats, late: Mask | None
+) -> tuple[Floats, Scores]:
+    """Predictions for the `late` rows, or each left out, and x_new's scores, at the best ridge."""
+    early, checked = (slice(None), y) if late is None else (~late, y.take(late))
     tried, sites = [], None
     for scale in _SCALES:
         root = np.diag(np.append(_INTERCEPT_SCALE, np.full(x.shape[1] - 1, scale)))
-        roots = np.tile(root, (likelihood.blocks, 1, 1))
+        roots = np.tile(root, (family.blocks, 1, 1))
         prior = Coefficients(mean=np.zeros(roots.shape[:2]), root=roots)
-        sites, unseen = fit_sites(likelihood, x[early], y[early], prior, sites)
+        sites, unseen = fit_sites(family, x[early], y.take(early), prior, sites)
         if late is not None:
             unseen = posterior(x[early], prior, sites).scores(x[late])
-        tried.append((float(likelihood.loss(checked, unseen).sum()), prior, unseen))
+        tried.append((family.total_loss(checked, unseen), prior, unseen))
         if len(tried) > 3 and tried[-3][0] < tried[-2][0] < tried[-1][0]:
             break
     _, prior, unseen = min(tried, key=lambda trial: trial[0])
-    scores = posterior(x, prior, fit_sites(likelihood, x, y, prior).sites).scores(x_new)
-    return likelihood.expected(unseen), likelihood.expected(scores)
+    scores = posterior(x, prior, fit_sites(family, x, y, prior).sites).scores(x_new)
+    return family.expected(unseen, checked.exposure), scores
 
 
 def _tune_trees(

@@ -62,6 +62,4 @@ def _score(
 
 
 def _heap(businesses: dict[str, Rows]) -> Rows:
-    fields = zip(*((rows.values, rows.y, rows.keys) for rows in businesses.values()), strict=True)
-    values, y, keys = map(np.concatenate, fields)
-    return Rows(values=values, y=y, keys=keys)
+    return Rows.joined(*businesses.values())

@@ -50,8 +50,8 @@ class HeldOut:
     def of(cls, target: Target, alpha: float, names: list[str], pieces: list[Piece]) -> "HeldOut":
         sizes = [len(piece.y) for piece in pieces]
 
-        def joined(field: str) -> Floats:
-            return np.concatenate([getattr(piece.forecast, field) for piece in pieces])
+        credible = [p.forecast.credible for p in pieces if p.forecast.credible is not None]
+        margins = np.concatenate([piece.forecast.region.array for piece in pieces])
 
         return cls(
             target=target,
@@ -64,8 +64,8 @@ class HeldOut:
                 model: np.concatenate([piece.expected[model] for piece in pieces])
                 for model in pieces[0].expected
             },
-            margins=joined("members" if target.labels else "interval"),
-            credible=None if target.task == "multiclass" else joined("credible"),
+            margins=margins.astype(bool) if target.labels else margins,
+            credible=np.concatenate(credible) if credible else None,
         )
 
     @cached_property
@@ -103,9 +103,12 @@ def left_out(models: Mapping[str, LocalModel], fits: Mapping[str, Fits]) -> Held
     pieces = []
     for index, (name, own) in enumerate(fits.items()):
         model = models[name]
-        forecast = model.from_scores(own.used.unseen)
-        expected = {NETWORK: forecast.expected, ALONE: model.from_scores(own.alone.unseen).expected}
+        forecast = model.from_scores(own.rows, own.used.unseen)
+        expected = {
+            NETWORK: forecast.expected,
+            ALONE: model.from_scores(own.rows, own.alone.unseen).expected,
+        }
         if model.standing.is_better_alone:  # that choice was made on these very rows
-            expected[NETWORK] = model.from_scores(own.together.unseen).expected
+            expected[NETWORK] = model.from_scores(own.rows, own.together.unseen).expected
         pieces.append(Piece(index, 0, own.rows.y, expected, forecast))
     return HeldOut.of(model.layout.target, model.alpha, list(fits), pieces)

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.families.logistic import sigmoid
 from smallpool_shared.inference.auc import auc
-from smallpool_shared.likelihoods.logistic import sigmoid
 
 Which = NDArray[np.intp] | slice
 EVERY_ROW = slice(None)

@@ -9,7 +9,7 @@ from sklearn import metrics
 from smallpool.priors.harmonise import Harmonised
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.logistic import sigmoid
+from smallpool_shared.families.logistic import sigmoid
 
 _TENTHS = np.array([0, 2, 0, 1, 0, 0, 2, 0, 0, 0])  # 0 fits, 1 stops, 2 tests
 _LEAST_DISTINCT = 0.2

@@ -7,8 +7,8 @@ import numpy as np
 from smallpool.reference.sampler import leave_one_out_weights
 from smallpool.simulation.sampled import in_pieces, outputs, score_draws
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.registry import family_for
+from smallpool_shared.families.values import Scores
 from smallpool_shared.schema.schema import Target
 
 WORST_PARETO_K = 0.7
@@ -41,5 +41,5 @@ def leave_out(
     mean, variance, expected, pareto_k = map(np.concatenate, zip(*pieces, strict=True))
     doubtful = pareto_k > WORST_PARETO_K
     mean[doubtful], variance[doubtful] = by_ep.mean[doubtful], by_ep.variance[doubtful]
-    expected[doubtful] = likelihood_for(target).expected(by_ep)[doubtful]
+    expected[doubtful] = family_for(target).expected(by_ep)[doubtful]
     return LeftOut(Scores(mean, variance), expected, int(doubtful.sum()))

@@ -22,10 +22,10 @@ from smallpool_server.training.calibration import calibrate
 from smallpool_server.training.evidence import MeanPrior
 from smallpool_server.training.run import Run
 from smallpool_shared.arrays import Floats
+from smallpool_shared.families.normal import Normal
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.conformal import histogram
 from smallpool_shared.inference.linalg import cholesky, plus_diagonal
-from smallpool_shared.likelihoods.base import Sites
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
@@ -113,9 +113,14 @@ def _problem(job: Job, model: PooledModel, to_fit: list[Rows]) -> Problem:
         businesses=len(to_fit),
         prior=prior,
         x=np.concatenate([encoder.encode(rows.values) for rows in to_fit]),
-        y=np.concatenate([encoder.encode_target(rows.y) for rows in to_fit]),
+        y=np.concatenate([_sampled_outcome(model, rows) for rows in to_fit]),
         business=np.repeat(np.arange(len(to_fit)), list(map(len, to_fit))),
     )
+
+
+def _sampled_outcome(model: PooledModel, rows: Rows) -> Floats:
+    family = model.family
+    return family.standardised(rows.y) if isinstance(family, Normal) else rows.y
 
 
 def _labelled(trace: Any, model: PooledModel, businesses: list[str]) -> Any:
@@ -156,7 +161,7 @@ def _population(posterior: Posterior) -> Population:
     return Population(
         mean=mu.mean(axis=0),
         precision=np.linalg.inv(_covariances(mu)),
-        spread=np.full(mu.shape[2], (posterior.draws("sigma") ** 2).mean()),
+        between_variance=np.full(mu.shape[2], (posterior.draws("sigma") ** 2).mean()),
     )
 
 
@@ -166,15 +171,14 @@ def _adapt(
     """Also the number of conformal scores that PSIS could not vouch for."""
     task, encoder = model.layout.target.task, model.encoder
     to_fit, alone = by_ep.rows, by_ep.alone
-    x, y = encoder.encode(to_fit.values), encoder.encode_target(to_fit.y)
+    x, y = encoder.encode(to_fit.values), _sampled_outcome(model, to_fit)
     scores, expected, doubtful = leave_out(
         model.layout.target, x, y, draws, noise, by_ep.together.unseen
     )
     roots = np.array([cholesky(block) for block in _covariances(draws)])
     moments = Coefficients(mean=draws.mean(axis=0), root=roots)
     predictor = alone.predictor.model_copy(update={"coefficients": moments})
-    precision = np.full((len(y), 1), 1 / noise.mean())  # sites only carry the noise level here
-    fit = OwnFit(predictor, Sites(precision, precision * y[:, None]), scores)
+    fit = OwnFit(predictor, float(noise.mean()), scores)
     adapted = assess(model, rows, Fits(to_fit, fit, alone, fit))
     if model.settings.calibration == "split":
         unseen = rows.take(held_out(rows, model.settings))

@@ -16,10 +16,10 @@ import numpy as np
 from smallpool.progress import Report, silent
 from smallpool.reference.options import Sampling
 from smallpool_server.training.evidence import MeanPrior
-from smallpool_server.training.one_spread import SIGMA_SCALE
+from smallpool_server.training.one_variance import SIGMA_SCALE
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import MissingExtra, SmallpoolError
-from smallpool_shared.likelihoods.normal import LOG_NOISE_MEAN, LOG_NOISE_SD
+from smallpool_shared.families.normal import LOG_DISPERSION_MEAN, LOG_DISPERSION_SD
 from smallpool_shared.schema.schema import Task
 
 try:
@@ -163,7 +163,9 @@ def _compiled(task: Task, businesses: int, blocks: int, width: int) -> Any:
         elif task == "multiclass":
             log_likelihood = (y * f).sum() - pm.math.logsumexp(f.reshape((blocks, -1)), 0).sum()
         else:
-            log_noise = pm.Normal("log_noise", LOG_NOISE_MEAN, LOG_NOISE_SD, dims="business")
+            log_noise = pm.Normal(
+                "log_noise", LOG_DISPERSION_MEAN, LOG_DISPERSION_SD, dims="business"
+            )
             squares = (y - f) ** 2 * pm.math.exp(-log_noise)[owner]
             log_likelihood = -(squares + log_noise[owner]).sum() / 2
         pm.Potential("outcome", log_likelihood)

@@ -1,12 +1,14 @@
 """A business's model that predicts from posterior draws, with no normal approximation."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.likelihoods.logistic import sigmoid
-from smallpool_shared.likelihoods.softmax import softmax
+from smallpool_shared.families.logistic import sigmoid
+from smallpool_shared.families.softmax import softmax
+from smallpool_shared.families.values import Scores
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Task
 
@@ -26,8 +28,11 @@ class SampledModel(LocalModel):
             expected = outputs(self.layout.target.task, f).mean(axis=1)
             pieces.append((f.mean(axis=1), f.var(axis=1), expected, bounds))
         mean, variance, expected, bounds = map(np.concatenate, zip(*pieces, strict=True))
-        credible = bounds if self.likelihood.blocks == 1 else None
-        return self.with_margins(Scores(mean, variance), expected, credible)
+        predictive = self.from_scores(rows, Scores(mean, variance)).predictive
+        if self.layout.target.labels:
+            predictive = replace(predictive, mean=expected)
+        credible = self.family.inverse_link(bounds) if self.family.blocks == 1 else None
+        return Forecast(predictive, predictive.region(self.thresholds), credible)
 
 
 def in_pieces(rows: int) -> list[slice]:

@@ -8,10 +8,10 @@ from smallpool_client.answering.member import Member
 from smallpool_client.local.adapt import finish
 from smallpool_client.local.fits import fit_with_network
 from smallpool_client.local.own_trees import fit_strength
+from smallpool_shared.families.normal import Normal
+from smallpool_shared.families.values import Observations, Scores
 from smallpool_shared.inference.shares import wilson
-from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.likelihoods.normal import Normal
-from smallpool_shared.trees.lanes import FoldedRows
+from smallpool_shared.trees.boosters import FoldedRows
 from tests.support.members import NO_NOISE, network, recorded, rows_for, schema_for
 
 SCHEMA = schema_for("regression")
@@ -40,10 +40,11 @@ def test_a_rows_own_outcome_plays_no_part_in_its_cross_fitted_score(model):
 
 def test_a_rows_own_outcome_plays_no_part_in_the_trees_strength_for_it():
     hierarchy, blend = (Scores(ROWS.values[:, [k]], np.ones((30, 1))) for k in (0, 1))
-    before, after = (
-        fit_strength(FoldedRows(Normal(), rows.y, np.zeros(30, int), 1.0), hierarchy, blend)[1].mean
+    folded = (
+        FoldedRows(Normal(), Observations(rows.y), np.zeros(30, int), 1.0)
         for rows in (ROWS, with_first_outcome_raised(ROWS))
     )
+    before, after = (fit_strength(rows, hierarchy, blend)[1].mean for rows in folded)
     assert after[0] == pytest.approx(before[0], abs=1e-12)
     assert (after[1:] != before[1:]).all()
 
@@ -51,7 +52,7 @@ def test_a_rows_own_outcome_plays_no_part_in_the_trees_strength_for_it():
 def test_a_number_is_scored_against_the_other_rows_errors(model):
     adapted = Member(SCHEMA, ROWS, NO_NOISE).adapted(model)
     mean, variance = np.hstack(adapted.fits.used.unseen).T
-    squares = (model.encoder.encode_target(ROWS.y) - mean) ** 2 / (variance + adapted.noise)
+    squares = (model.family.standardised(ROWS.y) - mean) ** 2 / (variance + adapted.dispersion)
     # The prior counts as two rows with the expected error.
     others = [np.mean([*np.delete(squares, row), 1, 1]) for row in range(len(ROWS))]
     np.testing.assert_allclose(adapted.calibration.scores, np.sqrt(squares / others))
@@ -59,8 +60,8 @@ def test_a_number_is_scored_against_the_other_rows_errors(model):
 
 def test_a_credible_interval_leaves_half_of_alpha_on_each_side(model):
     forecast = finish(model, Member(SCHEMA, ROWS, NO_NOISE).adapted(model)).forecast(ROWS)
-    spread = np.sqrt(forecast.scores.variance) * model.encoder.target_scale
-    levels = norm.cdf(forecast.credible, forecast.expected, spread)
+    sd = np.sqrt(forecast.scores.variance) * model.encoder.target_scale
+    levels = norm.cdf(forecast.credible, forecast.expected, sd)
     np.testing.assert_allclose(levels, [[0.05, 0.95]] * len(ROWS))
 
 

@@ -33,7 +33,7 @@ def test_reasons_add_up_to_the_prediction(task):
 
     # All that the columns leave over is the pull of averaging over the posterior.
     certain = forecast.scores._replace(variance=np.zeros_like(total))
-    at_mean = local.predictor.encoder.decode_target(local.likelihood.expected(certain))
+    at_mean = local.family.expected(certain)
     which = forecast.expected.argmax(axis=1) if task == "multiclass" else -1
     why = explain(local, rows.values, forecast.expected)
     explained = why.base + why.columns.sum(axis=1) + why.own_pattern

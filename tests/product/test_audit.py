@@ -8,7 +8,7 @@ from smallpool_client.answering.member import Member
 from smallpool_client.local import adapt
 from smallpool_shared.errors import Refusal
 from smallpool_shared.model.encoder import Form
-from smallpool_shared.queries import refine
+from smallpool_shared.queries import ep_update
 from smallpool_shared.queries.grow import Grow
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.ask import Ask
@@ -35,7 +35,7 @@ def unguarded(request, monkeypatch):
         for rule in ("shareable", "for_curves"):
             monkeypatch.setattr(rules, rule, lambda rows, *_: rows)
         monkeypatch.setattr(snapshot, "SNAPSHOT_STEP", 1)
-        monkeypatch.setattr(refine, "with_lone_rows_imputed", lambda likelihood, x, *_: x)
+        monkeypatch.setattr(ep_update, "with_lone_rows_imputed", lambda family, x, *_: x)
     return request.param == "rules off"
 
 

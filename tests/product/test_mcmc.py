@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.reference.options import Sampling
 from smallpool.results import summary, write_results
-from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.families.values import Scores
 from smallpool_shared.schema.schema import Target
 from tests.support.generated import covered, generated
 
@@ -53,7 +53,7 @@ def test_ep_agrees_with_nuts_on_a_number_with_a_noise_level_for_each_business():
     assert 0 < gap["prediction"].mean() <= 0.003
     assert gap["prediction"].max() <= 0.02
     assert gap.mean().max() <= 0.01
-    noises = [[own.noise for own in model.businesses.values()] for model in (nuts, ep)]
+    noises = [[own.dispersion for own in model.businesses.values()] for model in (nuts, ep)]
     np.testing.assert_allclose(*noises, rtol=0.05)
     assert ep.pooled.inference_rounds <= 6
 

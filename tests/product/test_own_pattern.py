@@ -30,11 +30,9 @@ def network(task, seed=0):
 
 def losses(local, new):
     rows = to_rows(new, local.layout)
-    y = local.predictor.encoder.encode_target(rows.y)
+    y = local.layout.observations(rows)
     without = local.predictor.model_copy(update={"own_pattern": None})
-    return [
-        local.likelihood.loss(y, p.scores(rows.values)).mean() for p in (local.predictor, without)
-    ]
+    return [local.family.loss(y, p.scores(rows.values)).mean() for p in (local.predictor, without)]
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])

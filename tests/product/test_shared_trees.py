@@ -6,7 +6,7 @@ import pytest
 
 from smallpool import SmallMLModel
 from smallpool_client.files.conforming.conform import to_rows
-from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.families.values import Observations, Scores
 from smallpool_shared.settings import MAX_ROUNDS
 from tests.support.generated import covered
 from tests.support.rule_based import rule_based
@@ -24,16 +24,16 @@ def loss(model, new):
     losses = []
     for shop, table in new.groupby("shop"):
         local, rows = model.businesses[shop], to_rows(table, model.pooled.layout)
-        y = model.pooled.encoder.encode_target(rows.y)
-        losses.append(local.likelihood.loss(y, local.forecast(rows).scores))
+        y = Observations(rows.y)
+        losses.append(local.family.loss(y, local.forecast(rows).scores))
     return np.concatenate(losses).mean()
 
 
 def unseen_loss(model):
-    fits, likelihood = model.fits.values(), model.businesses["s0"].likelihood
-    y = model.pooled.encoder.encode_target(np.concatenate([fit.rows.y for fit in fits]))
+    fits, family = model.fits.values(), model.businesses["s0"].family
+    y = Observations(np.concatenate([fit.rows.y for fit in fits]))
     unseen = map(np.concatenate, zip(*(fit.together.unseen for fit in fits), strict=True))
-    return likelihood.loss(y, Scores(*unseen)).mean()
+    return family.loss(y, Scores(*unseen)).mean()
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -5,12 +5,12 @@ import pytest
 from scipy.stats import halfnorm, multivariate_normal
 
 from smallpool_client.answering.member import Member
-from smallpool_server.training.one_spread import OneSpread
+from smallpool_server.training.one_variance import OneVariance
 from smallpool_server.training.private.accountant import Accountant
 from smallpool_server.training.run import Run, Total
+from smallpool_shared.families.values import Sites
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import pack
-from smallpool_shared.likelihoods.base import Sites
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.sums.ask import Ask
 from tests.support.members import rows_for, schema_for, summed
@@ -20,7 +20,7 @@ from tests.support.private import YEARLY, no_noise
 @pytest.mark.parametrize("sigma", [0.0, 0.5, 3.0])
 def test_the_spread_is_the_posterior_mean_of_sigma_squared(sigma):
     """With a known noise of 1, all outcomes are jointly normal for each sigma."""
-    rng, scales = np.random.default_rng(0), OneSpread(2, None)
+    rng, scales = np.random.default_rng(0), OneVariance(2, None)
     x = np.stack([np.ones((4, 10)), rng.normal(size=(4, 10))], axis=2)
     y = x @ rng.normal(1, sigma, (4, 2, 1)) + rng.normal(size=(4, 10, 1))
     for step in range(10):
@@ -39,7 +39,7 @@ def test_the_spread_is_the_posterior_mean_of_sigma_squared(sigma):
     density = [multivariate_normal.pdf(y.ravel(), cov=shared + s**2 * own) for s in grid]
     exact = np.average(grid**2, weights=density * halfnorm.pdf(grid, scale=2))
     # Seven nodes trace so wide a posterior only roughly.
-    assert scales.spread[0] ** 0.5 == pytest.approx(exact**0.5, rel=0.05)
+    assert scales.between_variance[0] ** 0.5 == pytest.approx(exact**0.5, rel=0.05)
 
 
 @pytest.mark.parametrize("was_answered", [True, False])

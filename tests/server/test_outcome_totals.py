@@ -70,7 +70,7 @@ def test_the_total_equals_a_paired_comparison_on_all_the_rows(tmp_path, task, ne
         gaps = (after.expected[:, 1] - rows.y) ** 2 - (before.expected[:, 1] - rows.y) ** 2
         assert found.comparison.difference == pytest.approx(gaps.mean())
         assert found.comparison.standard_error == pytest.approx(gaps.std(ddof=1) / 105**0.5)
-        assert found.covered == after.members[np.arange(105), rows.y.astype(int)].sum()
+        assert found.covered == after.region.members[np.arange(105), rows.y.astype(int)].sum()
 
 
 def test_answers_move_only_in_steps_of_twenty_even_when_customers_are_forgotten(shop):

@@ -26,11 +26,13 @@ def test_federated_equals_centralised():
         return np.hstack([x, *(x * (rows["shop"] == shop).to_numpy()[:, None] for shop in shops)])
 
     x = design(table)
-    weights = table["shop"].map({k: 1 / v.noise for k, v in model.businesses.items()}).to_numpy()
-    variances = np.r_[25, np.ones(4), np.tile(pooled.population.spread, 5)]
-    y = pooled.encoder.encode_target(table["y"].to_numpy())
+    weights = (
+        table["shop"].map({k: 1 / v.dispersion for k, v in model.businesses.items()}).to_numpy()
+    )
+    variances = np.r_[25, np.ones(4), np.tile(pooled.population.between_variance, 5)]
+    y = pooled.family.standardised(table["y"].to_numpy())
     beta = np.linalg.solve(x.T * weights @ x + np.diag(1 / variances), x.T * weights @ y)
-    central = pooled.encoder.decode_target(design(new) @ beta)
+    central = pooled.encoder.target_centre + pooled.encoder.target_scale * design(new) @ beta
     np.testing.assert_allclose(model.predict(new)["prediction"], central, atol=0.04)
 
 
@@ -53,7 +55,7 @@ def test_scales_are_those_of_all_rows_together():
 @pytest.mark.parametrize(("spread", "low", "high"), [(0.0, 0.0, 0.17), (0.6, 0.4, 0.8)])
 def test_the_spread_between_businesses_is_learned(kind, spread, low, high):
     table, _ = generated(businesses=15, rows=150, spread=spread)
-    learned = fit(table, model=kind).pooled.population.spread[1:5]
+    learned = fit(table, model=kind).pooled.population.between_variance[1:5]
     assert low <= learned.mean() ** 0.5 <= high
 
 

@@ -6,7 +6,7 @@ import pytest
 from smallpool_server.training.evidence import Evidence, MeanPrior, combine
 from smallpool_server.training.prior_matching import are_opposite, match_columns
 from smallpool_server.training.transfer import bind
-from smallpool_server.training.trust import _TRUSTS, Hint, _log_evidence, trusted_prior
+from smallpool_server.training.trust import _TRUSTS, InformativePrior, _log_evidence, trusted_prior
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.model.prior import Prior, PriorColumn, Scaling
@@ -55,11 +55,11 @@ def test_a_narrow_spread_around_the_same_mean_is_the_same_unit():
 def test_another_unit_goes_by_the_place_in_the_network():
     transfer = bound(centre=500, scale=120)
     np.testing.assert_allclose(scores(transfer, [620, 2], [621, 2]) + AVERAGE, [0, 1], atol=1e-9)
-    assert transfer.hint.mean[1] == 0.5
+    assert transfer.informative.mean[1] == 0.5
 
 
 def test_the_hint_is_in_the_networks_features():
-    hint = bound().hint
+    hint = bound().informative
     assert hint.covers.tolist() == [False, True, True, False, True, False]
     np.testing.assert_allclose(hint.mean[hint.covers], [0.55, -0.6, 0.2])
     np.testing.assert_allclose(hint.variance[hint.covers], [2 * 0.04 * 1.1**2, 0.2, 0.2])
@@ -116,7 +116,7 @@ def evidence_for(truth, rng):
 
 def test_the_closed_form_in_trust_is_the_plain_evidence():
     rng = np.random.default_rng(0)
-    hint = Hint(rng.normal(size=8), rng.uniform(0.01, 0.2, 8), np.arange(8) % 3 > 0)
+    hint = InformativePrior(rng.normal(size=8), rng.uniform(0.01, 0.2, 8), np.arange(8) % 3 > 0)
     without, evidence = MeanPrior(rng.normal(size=8), np.ones(8)), evidence_for(hint.mean, rng)
     plain = [combine(hint.blended(without, t, 0.6), evidence).log_evidence for t in _TRUSTS]
     np.testing.assert_allclose(_log_evidence(without, hint, evidence, 0.6), plain)
@@ -125,6 +125,6 @@ def test_the_closed_form_in_trust_is_the_plain_evidence():
 @pytest.mark.parametrize(("share", "expected"), [(1, 1), (0.5, 0.5), (0, 0), (-1, 0)])
 def test_trust_is_the_share_of_the_hint_that_is_true(share, expected):
     rng = np.random.default_rng(0)
-    hint = Hint(rng.normal(size=12), np.full(12, 0.01), np.ones(12, bool))
+    hint = InformativePrior(rng.normal(size=12), np.full(12, 0.01), np.ones(12, bool))
     _, trust = trusted_prior(MeanPrior.vague(12), hint, evidence_for(share * hint.mean, rng))
     assert trust == pytest.approx(expected, abs=0.1)

@@ -13,12 +13,13 @@ from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_server.training.program import train
 from smallpool_server.training.run import Run
+from smallpool_shared.families.values import Observations
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.queries.grow import Grow, folded_rows, left_out_scores
 from smallpool_shared.queries.registry import parse_query
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
-from smallpool_shared.trees.lanes import CORRECTING, FOLDS
+from smallpool_shared.trees.boosters import CORRECTING, FOLDS
 from tests.support.members import NO_NOISE
 from tests.support.rule_based import rule_based
 
@@ -87,13 +88,13 @@ def test_federated_equals_centralised(task):
     model, members, queries = trained(task)
     values, y, folds, scores = pooled(members)
     values, y, scores = (array[folds != 2] for array in (values, y, scores))
-    y = model.encoder.encode_target(y)
-    trees, likelihood = model.trees, members["s0"].adapt(model).likelihood
+    y = Observations(y)
+    trees, family = model.trees, members["s0"].adapt(model).family
     answers = trees.forest.cuts.answers(values)
-    which = np.flatnonzero((trees.lane == CORRECTING) & (trees.fold == 2))
+    which = np.flatnonzero((trees.booster == CORRECTING) & (trees.fold == 2))
     in_flight = [np.zeros(len(y), dtype=int)] * (trees.forest.questions.shape[1] + 1)
     for query, tree, rate in zip(queries[:10], which, np.linspace(0.08, 0.32, 125), strict=False):
-        gradient, curvature = likelihood.derivatives(y, scores)
+        gradient, curvature = family.derivatives(y, scores)
         leaf = in_flight.pop()
         same_leaf = leaf == leaf[:, None]
         penalty = 8 if task == "regression" else 2
@@ -114,7 +115,7 @@ def test_no_leaf_rests_on_fewer_than_ten_rows(leave_at):
     trees = model.trees
     outputs = trees.forest.weighted_sums(values, np.eye(len(trees.forest)))[:, :, 0]
     # Trees from before a member left also rest on its rows.
-    first = sum(FOLDS * len(query.lanes) for query in queries[: leave_at or 0])
+    first = sum(FOLDS * len(query.boosters) for query in queries[: leave_at or 0])
     smallest = [
         np.unique(output[(folds != fold) & (output != 0)], return_counts=True)[1].min()
         for output, fold in zip(outputs[first:], trees.fold[first:], strict=True)
@@ -143,7 +144,7 @@ def test_a_member_leaving_in_mid_growth_costs_little():
     [
         lambda query: {"nodes": query.nodes - 1},
         lambda query: {"leaves": query.leaves + 10**9},
-        lambda query: {"lanes": query.lanes[::-1]},
+        lambda query: {"boosters": query.boosters[::-1]},
         lambda query: {"questions": query.questions[:, :, 1:]},
         lambda query: {"candidates": np.tile(query.candidates, 9)},
     ],

@@ -5,15 +5,16 @@ import pytest
 from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 
-from smallpool_shared.inference import conformal
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.logistic import Logistic
+from smallpool_shared.families.normal import Normal
+from smallpool_shared.families.softmax import Softmax
+from smallpool_shared.families.values import Observations, Scores, Sites
+from smallpool_shared.inference import conformal, ep
 from smallpool_shared.inference.coefficients import Coefficients
-from smallpool_shared.inference.ep import business_prior, fit_sites, posterior, spread_evidence
+from smallpool_shared.inference.ep import business_prior, fit_sites, posterior, variance_evidence
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import pack, unpack
-from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites
-from smallpool_shared.likelihoods.logistic import Logistic
-from smallpool_shared.likelihoods.normal import Normal, noise_of
-from smallpool_shared.likelihoods.softmax import Softmax
 from smallpool_shared.model.population import Population
 
 SHAPES = pytest.mark.parametrize(("n", "p"), [(30, 5), (5, 12)])
@@ -32,13 +33,13 @@ def natural(x, sites):
 
 @SHAPES
 def test_factor_integrates_the_business_out(n, p):
-    x, sites, _, spread = problem(n, p)
+    x, sites, _, variance = problem(n, p)
     curvature, shift = natural(x, sites)
-    factor = Factor.of(x, sites, spread, (0.3, 2.0), "")
+    factor = Factor.of(x, sites, variance, (0.3, 2.0), "")
     for node, gain, log_scale in zip(
         factor.nodes, factor.gains(), factor.log_scales(), strict=True
     ):
-        d = np.diag(node * spread)
+        d = np.diag(node * variance)
         shrink = np.linalg.inv(np.eye(p) + curvature @ d)
         precision, pulled = factor.natural(0, gain[0])
         np.testing.assert_allclose(precision, shrink @ curvature, atol=1e-9)
@@ -50,17 +51,21 @@ def test_factor_integrates_the_business_out(n, p):
 
 @SHAPES
 def test_a_business_takes_its_own_part_out(n, p):
-    x, sites, _, spread = problem(n, p)
-    factor = Factor.of(x, sites, spread, (1.0,), "query")
+    x, sites, _, variance = problem(n, p)
+    factor = Factor.of(x, sites, variance, (1.0,), "query")
     precision, shift = factor.natural(0, factor.gains()[0, 0])
     others_mean, whole = np.arange(p) / p, precision + 2 * np.eye(p)
     mean = np.linalg.solve(whole, shift + 2 * others_mean)
     population = Population(
-        mean=mean[None], precision=whole[None], spread=spread, source="query", weights=(1.0,)
+        mean=mean[None],
+        precision=whole[None],
+        between_variance=variance,
+        source="query",
+        weights=(1.0,),
     )
     prior = business_prior(population, factor)
     np.testing.assert_allclose(prior.mean[0], others_mean, atol=1e-9)
-    np.testing.assert_allclose(prior.root[0] @ prior.root[0].T, np.diag(0.5 + spread), atol=1e-9)
+    np.testing.assert_allclose(prior.root[0] @ prior.root[0].T, np.diag(0.5 + variance), atol=1e-9)
     stale = factor.model_copy(update={"source": "another query"})
     np.testing.assert_allclose(business_prior(population, stale).mean[0], mean)
 
@@ -79,7 +84,7 @@ def test_posterior_is_prior_times_sites(n, p):
 @SHAPES
 def test_cavities_are_leave_one_out_predictions(n, p):
     x, sites, prior, _ = problem(n, p)
-    left_out = fit_sites(Logistic(), x, np.zeros(n), prior, sites, sweeps=1).left_out
+    left_out = fit_sites(Logistic(), x, Observations(np.zeros(n)), prior, sites, sweeps=1).left_out
     for row in range(n):
         rest = np.arange(n) != row
         refit = posterior(x[rest], prior, Sites(sites.precision[rest], sites.shift[rest]))
@@ -89,7 +94,7 @@ def test_cavities_are_leave_one_out_predictions(n, p):
 
 
 @SHAPES
-def test_spread_evidence_is_the_slope_of_the_log_evidence(n, p):
+def test_variance_evidence_is_the_slope_of_the_log_evidence(n, p):
     x, sites, prior, _ = problem(n, p)
 
     def log_evidence(extra):
@@ -99,25 +104,25 @@ def test_spread_evidence_is_the_slope_of_the_log_evidence(n, p):
         return belief.logpdf((sites.shift / sites.precision)[:, 0])
 
     slopes = [(log_evidence(1e-6 * e) - log_evidence(-1e-6 * e)) / 2e-6 for e in np.eye(p)]
-    pull, room = spread_evidence(x, prior, sites)
+    pull, room = variance_evidence(x, prior, sites)
     np.testing.assert_allclose((pull - room) / 2, slopes, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("blocks", "tolerance"), [(1, 0.01), (3, 0.06)])
 @pytest.mark.parametrize("y", [0, 1])
 def test_sites_match_the_moments_of_cavity_times_likelihood(blocks, tolerance, y):
-    likelihood = Logistic() if blocks == 1 else Softmax(blocks)
+    family = Logistic() if blocks == 1 else Softmax(("a", "b", "c"))
     cavity = Scores(np.array([[0.7, -1.0, 0.2][:blocks]]), np.array([[1.2, 0.5, 0.8][:blocks]]))
     f = np.random.default_rng(0).normal(cavity.mean, cavity.variance**0.5, (400_000, blocks))
     chances = np.c_[expit(-f), expit(f)] if blocks == 1 else softmax(f, axis=1)
     mean = np.average(f, axis=0, weights=chances[:, y])
     variance = np.average((f - mean) ** 2, axis=0, weights=chances[:, y])
-    sites = likelihood.better_sites(np.array([float(y)]), cavity, None)
+    sites = family.better_sites(Observations(np.array([float(y)])), cavity, None)
     matched = 1 / (1 / cavity.variance + sites.precision)
     np.testing.assert_allclose(matched[0], variance, atol=tolerance)
     centre = matched * (cavity.mean / cavity.variance + sites.shift)
     np.testing.assert_allclose(centre[0], mean, atol=tolerance)
-    np.testing.assert_allclose(likelihood.expected(cavity)[0], chances.mean(0), atol=tolerance / 4)
+    np.testing.assert_allclose(family.expected(cavity)[0], chances.mean(0), atol=tolerance / 4)
 
 
 @pytest.mark.parametrize("variance", [0.1, 5.9, 6.1, 100.0, 5000.0])
@@ -129,7 +134,7 @@ def test_logistic_moments_hold_for_wide_and_far_beliefs(mean, variance):
     centre = np.average(f, weights=tilted)
     cavity = Scores(np.array([[mean]]), np.array([[variance]]))
     assert Logistic().expected(cavity)[0, 1] == pytest.approx(tilted.sum() / belief.sum(), rel=2e-3)
-    sites = Logistic().better_sites(np.ones(1), cavity, None)
+    sites = Logistic().better_sites(Observations(np.ones(1)), cavity, None)
     matched = 1 / (1 / variance + sites.precision.item())
     assert matched == pytest.approx(np.average((f - centre) ** 2, weights=tilted), rel=0.01)
     assert matched * (mean / variance + sites.shift.item()) == pytest.approx(centre, abs=0.01)
@@ -141,7 +146,27 @@ def test_the_noise_level_allows_for_what_the_fit_used_up(noise):
     x = rng.normal(size=(600, 300))
     y = x @ rng.normal(0, 1, 300) + rng.normal(0, noise**0.5, 600)
     prior = Coefficients(mean=np.zeros((1, 300)), root=np.eye(300)[None])
-    assert noise_of(fit_sites(Normal(), x, y, prior).sites) == pytest.approx(noise, rel=0.2)
+    assert fit_sites(Normal(), x, Observations(y), prior).sites.dispersion == pytest.approx(
+        noise, rel=0.2
+    )
+
+
+@pytest.mark.parametrize("family", [Logistic(), Softmax(("a", "b", "c")), Normal()])
+def test_a_row_of_weight_w_fits_like_w_copies(family, monkeypatch):
+    monkeypatch.setattr(ep, "_SETTLED", 1e-9)
+    rng, blocks = np.random.default_rng(0), family.blocks
+    x, weight = rng.normal(size=(40, 3)), rng.integers(0, 5, 40)
+    y = np.digitize(x[:, 0] + rng.normal(size=40), [0, 1][: max(blocks - 1, 1)]).astype(float)
+    prior = Coefficients(mean=np.zeros((blocks, 3)), root=np.tile(np.eye(3), (blocks, 1, 1)))
+    copies = np.repeat(np.arange(40), weight)
+    weighted, copied = (
+        posterior(rows, prior, fit_sites(family, rows, observed, prior, sweeps=300).sites).scores(x)
+        for rows, observed in [
+            (x, Observations(y, weight=1.0 * weight)),
+            (x[copies], Observations(y[copies])),
+        ]
+    )
+    np.testing.assert_allclose(weighted, copied, atol=1e-6)
 
 
 @pytest.mark.parametrize(("count", "expected"), [(8, np.inf), (9, 9.0), (19, 18.0), (100, 91.0)])
@@ -161,5 +186,5 @@ def test_a_histogram_threshold_is_just_above_the_exact_one(unseen, rank):
 def test_the_inverse_link_is_the_expected_outcome_of_a_known_score():
     f = np.linspace(-6, 6, 10).reshape(5, 2)
     np.testing.assert_allclose(Logistic().inverse_link(f), expit(f))
-    np.testing.assert_allclose(Likelihood.inverse_link(Logistic(), f), expit(f))
+    np.testing.assert_allclose(Family.inverse_link(Logistic(), f), expit(f))
     np.testing.assert_array_equal(Normal().inverse_link(f), f)

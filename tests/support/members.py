@@ -51,8 +51,7 @@ def one_row(values, y, key=7):
 
 
 def joined(*parts):
-    fields = {name: np.concatenate([getattr(p, name) for p in parts]) for name in Rows.model_fields}
-    return Rows(**fields)
+    return Rows.joined(*parts)
 
 
 def network(schema, businesses=4, rows=60, seed=0):

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import expit
 
 from smallpool_client.smallmlp.residual import fit_residual
-from smallpool_shared.likelihoods.logistic import Logistic
-from smallpool_shared.likelihoods.normal import Normal
-from smallpool_shared.likelihoods.softmax import Softmax
+from smallpool_shared.families.logistic import Logistic
+from smallpool_shared.families.normal import Normal
+from smallpool_shared.families.softmax import Softmax
+from smallpool_shared.families.values import Observations
 
 # Each has mean about 0 and variance about 1.
 PATTERNS = {
@@ -20,7 +21,7 @@ PATTERNS = {
     "none": lambda x: np.zeros(len(x)),
 }
 FRESH_ROWS = 2000
-LIKELIHOODS = {"binary": Logistic(), "multiclass": Softmax(3), "regression": Normal()}
+FAMILIES = {"binary": Logistic(), "multiclass": Softmax(("a", "b", "c")), "regression": Normal()}
 
 
 def business(task, pattern, rows, columns, seed):
@@ -45,9 +46,9 @@ def business(task, pattern, rows, columns, seed):
 def gain(task, pattern, rows, columns, seed):
     """The share of the loss on fresh rows that the business's own network removes."""
     x, y, offset = business(task, pattern, rows + FRESH_ROWS, columns, seed)
-    found = fit_residual(x[:rows], y[:rows], offset[:rows], LIKELIHOODS[task], seed)
+    found = fit_residual(x[:rows], Observations(y[:rows]), offset[:rows], FAMILIES[task], seed)
     if found is None:
         return 0.0
-    y, offset, loss = y[rows:], offset[rows:], LIKELIHOODS[task].loss_at
+    y, offset, loss = Observations(y[rows:]), offset[rows:], FAMILIES[task].loss_at
     corrected = offset + found.weight * found.network.predict(x[rows:]).mean(axis=0)
     return 1 - loss(y, corrected).mean() / loss(y, offset).mean()

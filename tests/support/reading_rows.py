@@ -9,16 +9,16 @@ import numpy as np
 
 from smallpool_shared.inference.linalg import unpack
 from smallpool_shared.model.encoder import Form
-from smallpool_shared.queries.refine import Refine
+from smallpool_shared.queries.ep_update import EPUpdate
 
 
 def summaries(seen, of="total", members=1):
     """(query, Lambda, eta) of each round. Exact for one member, or where the spread is zero."""
     for item in seen:
-        if isinstance(query := item.query, Refine):
+        if isinstance(query := item.query, EPUpdate):
             parts, width = getattr(item, of), len(query.encoder)
             precision = unpack(parts["P"][0, 0], width)
-            undo = np.eye(width) - precision * query.nodes[0] * query.spread / members
+            undo = np.eye(width) - precision * query.nodes[0] * query.between_variance / members
             yield query, np.linalg.solve(undo, precision), np.linalg.solve(undo, parts["h"][0, 0])
 
 
@@ -64,7 +64,9 @@ def readings(seen, cells, column, of="total", members=1):
 
 def mean_of_events(query, curvature, shift):
     """At the business's own fit b, eta - Lambda b = sum (y - p) x, and for rare events p = tau."""
-    covariance = np.linalg.inv(query.population.precision[0]) + np.diag(query.population.spread)
+    covariance = np.linalg.inv(query.population.precision[0]) + np.diag(
+        query.population.between_variance
+    )
     prior = np.linalg.inv(covariance)
     fit = np.linalg.solve(prior + curvature, shift + prior @ query.population.mean[0])
     return numbers_in(query.encoder, shift - curvature @ fit + curvature[0])

@@ -110,4 +110,4 @@ def twinned(rows: Rows, which: NDArray[np.bool_], is_coded: NDArray[np.bool_]) -
         ]
         values[row] = np.where(pattern[twin] == pattern[row], values[row], values[twin])
         pattern[row] = pattern[twin]
-    return Rows(values=values, y=rows.y, keys=rows.keys)
+    return rows.replace(values=values)

@@ -11,7 +11,7 @@ from smallpool_client.answering.snapshot import Snapshot, next_snapshot
 from smallpool_client.local.adapt import Adapted, adapt
 from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal
-from smallpool_shared.inference.conformal import Calibration
+from smallpool_shared.families.values import Calibration
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.queries.outcomes import Batch, OutcomeTotals

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from smallpool_client.answering import rules
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
-from smallpool_shared.inference.conformal import Calibration
+from smallpool_shared.families.values import Calibration
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
@@ -26,7 +26,7 @@ class GuardedWorkspace(Workspace):
         super().__init__(schema, state)
         self._snapshot = snapshot
         self._score = score
-        self._design: tuple[bytes, Floats, Floats] | None = None
+        self._design: tuple[bytes, Floats] | None = None
 
     def rows(self) -> Rows:
         def share() -> Rows:
@@ -34,14 +34,13 @@ class GuardedWorkspace(Workspace):
 
         return self.cached("rows", share)
 
-    def design(self, encoder: Encoder) -> tuple[Floats, Floats]:
+    def design(self, encoder: Encoder) -> Floats:
         if self._design is None or self._design[0] != encoder.fingerprint:
             if len(encoder) > MAX_FEATURES:
                 raise Refusal(f"a model may have at most {MAX_FEATURES:,} features")
             rows = rules.for_curves(self.rows(), self.schema, encoder)
-            x, y = encoder.encode(rows.values), encoder.encode_target(rows.y)
-            self._design = (encoder.fingerprint, x, y)
-        return self._design[1:]
+            self._design = (encoder.fingerprint, encoder.encode(rows.values))
+        return self._design[1]
 
     def calibration(self, model: PooledModel) -> Calibration:
         return self._score(model, self._snapshot)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from smallpool_shared.arrays import Floats, Integers
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.privacy.accounting import with_noise
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.privacy.run_state import RunState
@@ -29,13 +30,11 @@ def secure_noise(values: Integers, scale: float, draw: tuple[int, ...]) -> Integ
 
 
 def within_ranges(rows: Rows, schema: Schema) -> Rows:
-    values, y = rows.values.copy(), rows.y
+    values = rows.values.copy()
     for column, cells in zip(schema.columns, values.T, strict=True):
         if column.type in ("number", "date"):
             np.clip(cells, column.low, column.high, out=cells)
-    if not schema.target.labels:
-        y = np.clip(y, schema.target.low, schema.target.high)
-    return Rows(values=values, y=y, keys=rows.keys)
+    return rows.replace(values=values, y=family_for(schema.target).clip(rows.y))
 
 
 def check_fits(query: NoisyQuery, schema: Schema, state: RunState) -> None:

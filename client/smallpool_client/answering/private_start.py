@@ -4,12 +4,11 @@ import numpy as np
 
 from smallpool_client.answering.noisy import within_ranges
 from smallpool_shared.arrays import Floats
+from smallpool_shared.clipping import clip_rows
 from smallpool_shared.inference.ep import business_prior, fit_sites
-from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
 from smallpool_shared.privacy.release import Release
-from smallpool_shared.privacy.scores import bounded_residuals, shortened
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import held_out
 
@@ -27,11 +26,11 @@ def private_start(model: PooledModel, release: Release, rows: Rows, counted: Row
 
 def _without(model: PooledModel, release: Release, rows: Rows) -> Floats:
     """Solves m = mu - influence g(m), where g is these rows' gradient, by half steps."""
-    likelihood, published = likelihood_for(model.layout.target), model.population.mean
-    x, y = model.encoder.encode(rows.values), model.encoder.encode_target(rows.y)
-    z, mean = shortened(x * release.stretch), published
+    family, published = model.family, model.population.mean
+    x, observed = model.encoder.encode(rows.values), model.layout.observations(rows)
+    z, mean = clip_rows(x * release.stretch), published
     for step in range(_STEPS):
-        gradient = bounded_residuals(likelihood, y, x @ mean.T, release.reach).values.T @ z
+        gradient = family.bounded_residual(observed, x @ mean.T, release.huber_delta).values.T @ z
         target = published - np.einsum("kij,kj->ki", release.influence, gradient)
         mean = (mean + target) / 2 if step else target
     return mean
@@ -41,18 +40,20 @@ def _widened(model: PooledModel, population: Population, rows: Rows) -> Populati
     """The network cannot afford to learn how far businesses differ, so each one finds out."""
     if len(rows) < 2:
         return population
-    likelihood = likelihood_for(model.layout.target)
-    x, y = model.encoder.encode(rows.values), model.encoder.encode_target(rows.y)
+    family = model.family
+    x, observed = model.encoder.encode(rows.values), model.layout.observations(rows)
 
     def losses(candidate: Population) -> Floats:
-        fit = fit_sites(likelihood, x, y, business_prior(candidate, None))
-        return likelihood.loss(y, fit.left_out)
+        fit = fit_sites(family, x, observed, business_prior(candidate, None))
+        return family.loss(observed, fit.left_out)
 
     best, least = population, losses(population)
     for widening in _WIDENINGS:
-        wider = population.model_copy(update={"spread": widening * population.spread})
+        wider = population.model_copy(
+            update={"between_variance": widening * population.between_variance}
+        )
         loss = losses(wider)
-        if (least - loss).mean() <= (least - loss).std() / np.sqrt(len(y)):
+        if (least - loss).mean() <= (least - loss).std() / np.sqrt(len(x)):
             break
         best, least = wider, loss
     return best

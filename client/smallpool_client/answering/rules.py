@@ -13,10 +13,11 @@ from smallpool_client.answering import cells
 from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.errors import Refusal
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
 from smallpool_shared.privacy.policy import Privacy, private_by_default
-from smallpool_shared.schema.rows import Rows, holds_label_alone
+from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
@@ -97,11 +98,11 @@ def shareable(rows: Rows, schema: Schema) -> Rows:
     values, y, target = rows.values.copy(), rows.y, schema.target
     if target.labels:
         # The summary of an outcome that one customer holds is that customer's row.
-        is_alone = holds_label_alone(y)
+        is_alone = family_for(target).lone_rows(y)
         values[is_alone] = cells.hot_deck(rows.take(~is_alone), int(is_alone.sum()))
     else:
         y = cells.winsorised(y, target.low, target.high, _MARGIN)
-    shared = Rows(values=values, y=y, keys=rows.keys)
+    shared = rows.replace(values=values, y=y)
     is_coded = np.array([c.type in ("category", "boolean") for c in schema.columns], dtype=bool)
     for _ in range(_TRIES):
         shared = _merged(shared, schema)
@@ -122,7 +123,7 @@ def for_curves(shared: Rows, schema: Schema, encoder: Encoder) -> Rows:
     for index, column in enumerate(schema.columns):
         if column.type == "number" and index in encoder.column[is_curved]:
             values[:, index] = cells.grouped(values[:, index], shared.keys)
-    return Rows(values=values, y=shared.y, keys=shared.keys)
+    return shared.replace(values=values)
 
 
 def _merged(rows: Rows, schema: Schema) -> Rows:
@@ -142,7 +143,7 @@ def _merged(rows: Rows, schema: Schema) -> Rows:
             )
         else:
             own[:] = cells.merged_categories(own)
-    return Rows(values=values, y=rows.y, keys=rows.keys)
+    return rows.replace(values=values)
 
 
 def _check_unit(name: str, values: FloatsWithBlanks, low: float, high: float) -> None:

@@ -127,4 +127,4 @@ def _with_edits(rows: Rows, current: Rows) -> Rows:
         return rows
     values = rows.values.copy()
     values[here] = np.where(moves, now, before)
-    return Rows(values=values, y=rows.y, keys=rows.keys)
+    return rows.replace(values=values)

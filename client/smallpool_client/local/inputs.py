@@ -25,8 +25,8 @@ def check_columns(model: LocalModel, rows: Rows, matched: Mapping[str, str]) -> 
     if len(rows) < _FEWEST_TO_JUDGE:
         return
     for column, values in zip(model.layout.columns, rows.values.T, strict=True):
-        reach = 3 * (column.high - column.low)
-        is_far = (values < column.low - reach) | (values > column.high + reach)
+        margin = 3 * (column.high - column.low)
+        is_far = (values < column.low - margin) | (values > column.high + margin)
         if column.type == "number" and is_far.mean() > 0.5:
             raise SmallpoolError(
                 f"Most of '{matched[column.name]}' lies far outside its range of {column.low:g} "

@@ -3,8 +3,7 @@
 from smallpool_client.local.fits import OwnFit
 from smallpool_client.local.predictor import OwnPattern, network_inputs
 from smallpool_client.smallmlp.residual import fit_residual
-from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.values import Scores
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
 
@@ -12,9 +11,8 @@ from smallpool_shared.schema.rows import Rows
 def with_own_pattern(model: PooledModel, rows: Rows, fit: OwnFit) -> OwnFit:
     """`fit` itself, unless out-of-fold rows show a real gain. Raises MissingExtra without torch."""
     x = network_inputs(model.encoder, model.encoder.encode(rows.values))
-    y = model.encoder.encode_target(rows.y)
-    likelihood = likelihood_for(model.layout.target)
-    residual = fit_residual(x, y, fit.unseen.mean, likelihood, model.settings.seed)
+    observed = model.layout.observations(rows)
+    residual = fit_residual(x, observed, fit.unseen.mean, model.family, model.settings.seed)
     if residual is None:
         return fit
     outputs = residual.weight * residual.network.predict(x)
@@ -25,4 +23,4 @@ def with_own_pattern(model: PooledModel, rows: Rows, fit: OwnFit) -> OwnFit:
         fit.unseen.mean + residual.weight * residual.out_of_fold,
         fit.unseen.variance + outputs.var(axis=0),
     )
-    return OwnFit(fit.predictor.model_copy(update={"own_pattern": pattern}), fit.sites, unseen)
+    return OwnFit(fit.predictor.model_copy(update={"own_pattern": pattern}), fit.dispersion, unseen)

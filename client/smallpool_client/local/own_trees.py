@@ -3,9 +3,9 @@
 import numpy as np
 
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
-from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.families.values import Scores
 from smallpool_shared.trees.blend import SharedTrees
-from smallpool_shared.trees.lanes import FOLDS, FRESH, FoldedRows
+from smallpool_shared.trees.boosters import FOLDS, FRESH, FoldedRows
 from smallpool_shared.wire.records import Record
 
 _STRENGTH_SD = 0.25
@@ -38,7 +38,7 @@ class OwnTrees(Record):
 
     def variance(self, values: FloatsWithBlanks) -> Floats:
         """The jackknife's estimate (n, K): F - 1 times the variance between the folds' scores."""
-        sums = self.shared.by_lane(values)
+        sums = self.shared.by_booster(values)
         sums[FRESH] += self.levels
         variance: Floats = (FOLDS - 1) * np.tensordot(self.shared.weights, sums, 1).var(axis=0)
         return self.strength**2 * variance
@@ -57,8 +57,8 @@ def fit_strength(rows: FoldedRows, hierarchy: Scores, blend: Scores) -> tuple[fl
     Newton step from the prior N(1, _STRENGTH_SD^2), and the scores with each row left out of it.
     """
     added = blend.mean - hierarchy.mean
-    gradient, curvature = rows.likelihood.derivatives(rows.y, blend.mean)
+    gradient, curvature = rows.derivatives(blend.mean)
     pulls, weights = (added * gradient).sum(axis=1), (added**2 * curvature).sum(axis=1)
-    pull, weight = pulls.sum(), weights.sum() + rows.noise / _STRENGTH_SD**2
+    pull, weight = pulls.sum(), weights.sum() + rows.dispersion / _STRENGTH_SD**2
     left_out = (pull - pulls) / (weight - weights)
     return 1 + pull / weight, Scores(blend.mean + left_out[:, None] * added, blend.variance)

@@ -7,8 +7,8 @@ import numpy as np
 from smallpool_client.local.own_trees import OwnTrees
 from smallpool_client.smallmlp.network import Network
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
+from smallpool_shared.families.values import Scores
 from smallpool_shared.inference.coefficients import Coefficients
-from smallpool_shared.likelihoods.base import Scores
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.wire.records import Record
 

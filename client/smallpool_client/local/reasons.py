@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from smallpool_client.local.model import ROWS_AT_ONCE, LocalModel
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
-from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.families.values import Scores
+from smallpool_shared.families.words import WORDS
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.wording import unit_after
@@ -32,15 +33,16 @@ class Explanation(NamedTuple):
 
 def explain(model: LocalModel, values: FloatsWithBlanks, expected: Floats) -> Explanation:
     """Parts of the score become parts of the prediction through the link's average slope."""
-    likelihood, encoder = model.likelihood, model.predictor.encoder
-    parts = model.predictor.parts(values)
-    which = expected.argmax(axis=1) | (model.layout.target.task == "binary")
+    family, parts = model.family, model.predictor.parts(values)
+    which = family.focus(expected)
     start = np.broadcast_to(parts.base, parts.own_pattern.shape)
     end = start + parts.columns.sum(axis=1) + parts.own_pattern
-    slope = likelihood.sensitivity(start, end, which) * encoder.target_scale
-    typical = likelihood.expected(Scores(parts.base[None], np.zeros((1, len(parts.base)))))
-    base = encoder.decode_target(typical[0, which])
+    slope = family.sensitivity(start, end, which)
+    base = family.expected(Scores.known(parts.base[None]))[0, which]
     columns = np.einsum("nck,nk->nc", parts.columns, slope)
+    if (index := model.layout.exposure_column) is not None:
+        at_own, at_typical = (family.inverse_link(end, e) for e in (values[:, index], None))
+        columns[:, index] = (at_own - at_typical)[:, 0]
     own_pattern = (parts.own_pattern * slope).sum(axis=1)
     rest = expected[np.arange(len(which)), which] - base - columns.sum(axis=1) - own_pattern
     return Explanation(base, columns, own_pattern, rest)
@@ -64,7 +66,7 @@ def describe(column: Column, value: float, name: str) -> str:
 def word_amount(model: LocalModel, amount: float) -> str:
     """Such as "+18 points"."""
     target = model.layout.target
-    if target.labels:
+    if WORDS[target.task].in_points:
         points = round(100 * amount, 0 if abs(amount) >= 0.0095 else 1)
         return f"{points:+g} point{'' if abs(points) == 1 else 's'}"
     return f"{'+' if amount >= 0 else ''}{_number(amount, 3)} {target.unit}".rstrip()
@@ -85,7 +87,7 @@ def top_reasons(
         return []
     sizes = np.concatenate(amounts)
     causes = _causes(model, values, np.concatenate(picked), names)
-    if model.layout.target.labels:
+    if WORDS[model.layout.target.task].in_points:
         sizes = np.where(np.abs(sizes) < 0.01, sizes.round(3), sizes.round(2))
     distinct, where = np.unique(sizes, return_inverse=True)
     negligible = 1e-4 * model.predictor.encoder.target_scale

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
+from smallpool_shared.families.values import Calibration
 from smallpool_shared.inference.conformal import (
-    Calibration,
     fewest_scores,
     group_count,
     rank,

@@ -36,7 +36,7 @@ class Monitor(Logbook):
         if not keep.any():
             return
         forecast = model.forecast(rows) if forecast is None else forecast
-        margins = forecast.interval if forecast.members is None else forecast.members
+        margins = forecast.region.array
         with self.database.transaction():
             scored = Scored(
                 **vars(self.identify(rows)),

@@ -74,7 +74,7 @@ def loss_difference(new: LocalModel, old: LocalModel, rows: Rows) -> Floats:
     if labels := new.layout.target.labels:
         truth = (truth == np.arange(len(labels))).astype(float)
     gap = ((after.expected - truth) ** 2 - (before.expected - truth) ** 2).sum(axis=1)
-    variance = old.dispersion * (before.scores.variance[:, 0] + old.noise)
-    full = 2.0 if labels else variance * (_FULL_MISS * old.predictor.encoder.target_scale) ** 2
+    variance = before.predictive.variance
+    full = 2.0 if labels else variance * _FULL_MISS**2
     bounded: Floats = np.clip(gap / full, -1, 1)
     return bounded

@@ -15,7 +15,7 @@ from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import BiasInit, WidthMode
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.likelihoods.softmax import Softmax, softmax
+from smallpool_shared.families.softmax import Softmax, softmax
 
 Method = Literal["per_class", "kernel", "split"]
 
@@ -69,7 +69,7 @@ class SmallMLPClassifier(ClassifierMixin, SmallMLP):  # type: ignore[misc]
             raise SmallpoolError("y holds only one class. A classifier needs at least two.")
         offset = np.zeros((len(x), len(classes)))
         weight = self._class_weights(classes, counts)[codes]
-        likelihood = Softmax(len(classes))
+        likelihood = Softmax(tuple(map(str, classes)))
         objective = Objective(likelihood, codes.astype(float), offset, weight / weight.mean())
         self._train(x, objective, strata=codes)
         self.classes_: NDArray[Any] = classes

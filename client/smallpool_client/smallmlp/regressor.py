@@ -14,7 +14,7 @@ from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import BiasInit, WidthMode
 from smallpool_client.smallmlp.spread import Spread
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.normal import Normal
+from smallpool_shared.families.normal import Normal
 
 Method = Literal["spread", "kernel", "split"]
 

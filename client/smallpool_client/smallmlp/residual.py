@@ -12,8 +12,8 @@ from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
 from smallpool_client.smallmlp.screening import relevance
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.base import Likelihood
-from smallpool_shared.likelihoods.normal import Normal
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.values import Observations
 
 MIN_ROWS = 40
 MAX_ROWS = 5000  # a larger business trains on a sample
@@ -21,7 +21,6 @@ _MEMBERS = 5
 _COLUMNS = 10  # that each member reads
 _FIRM_RELEVANCE = 6.0
 _INPUT_LIMIT = 4.0  # standard deviations, so that an extreme row gets no extreme correction
-_ERROR_LIMIT = 5.0
 _BATCH = 512
 _MAX_CHECKS, _STEPS_PER_CHECK, _PATIENCE = 40, 5, 5
 
@@ -49,33 +48,25 @@ class Residual:
 
 def fit_residual(
     x: Floats,
-    y: Floats,
+    observed: Observations,
     offset: Floats,
-    likelihood: Likelihood,
+    family: Family,
     seed: int,
     caution: Caution = _DO_NO_HARM,
 ) -> Residual | None:
     """Learn a correction to `offset`, or return None when held-out rows show no real gain.
 
-    `x` is (n, p) and finite. `y` is (n,): 0 or 1, a class number, or a value in the offset's units.
-    `offset` is (n, K), the pooled model's score for each row with that row left out: a logit, a
-    mean, or one logit per class. Raises MissingExtra without torch.
+    `x` is (n, p) and finite. `offset` is (n, K), the pooled model's score for each row with that
+    row left out. Raises MissingExtra without torch.
     """
-    if len(y) < MIN_ROWS or not x.shape[1]:
+    if len(x) < MIN_ROWS or not x.shape[1] or not (problem := family.correction(observed, offset)):
         return None
+    family, observed, offset, unit = problem
     rng = np.random.default_rng(seed)
-    sample = rng.permutation(len(y))[:MAX_ROWS]
-    unit, is_number = 1.0, isinstance(likelihood, Normal)
-    if is_number:
-        # Fit the errors in units of their own size, with outliers pulled in.
-        unit = float(np.quantile(np.abs(y - offset[:, 0]), 0.9)) / 1.645
-        if not unit:
-            return None
-        y = np.clip((y - offset[:, 0]) / unit, -_ERROR_LIMIT, _ERROR_LIMIT)
-        offset = np.zeros_like(offset)
-    objective = Objective(likelihood, y, offset, np.ones(len(y))).take(sample)
-    strata = np.zeros(len(sample), int) if is_number else y[sample].astype(int)
-    folds = make_folds(strata, _MEMBERS, 1 / _MEMBERS, rng)
+    sample = rng.permutation(len(x))[:MAX_ROWS]
+    objective = Objective(family, observed.y, offset, observed.weights, observed.exposure)
+    objective = objective.take(sample)
+    folds = make_folds(family.strata(objective.y), _MEMBERS, 1 / _MEMBERS, rng)
 
     inputs = _choose_inputs(x[sample], objective, folds)
     network, held_out = _train(x[sample], inputs, objective, folds, rng)

@@ -8,7 +8,8 @@ import numpy as np
 from smallpool_client.smallmlp.network import Network
 from smallpool_client.smallmlp.residual import Caution, fit_residual
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.normal import Normal
+from smallpool_shared.families.normal import Normal
+from smallpool_shared.families.values import Observations
 
 # A wrong spread costs some width but no coverage, so weaker evidence will do.
 _CAUTION = Caution(evidence=1.0, trusted_rows=1)
@@ -29,7 +30,9 @@ class Spread:
         if not roots.any():
             return cls()
         features, ones = np.column_stack([x, forecast]), np.ones((len(x), 1))
-        found = fit_residual(features, roots / roots.mean(), ones, Normal(), seed, _CAUTION)
+        found = fit_residual(
+            features, Observations(roots / roots.mean()), ones, Normal(), seed, _CAUTION
+        )
         return cls(found.network, found.weight) if found else cls()
 
     def at(self, x: Floats, forecast: Floats) -> Floats:

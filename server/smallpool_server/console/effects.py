@@ -11,8 +11,7 @@ import numpy as np
 
 from smallpool_server.training.features import WEEK
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.base import Scores
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.values import Scores
 from smallpool_shared.model.encoder import Feature, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.days import to_date, to_day
@@ -61,14 +60,14 @@ def _effect(
     in features and g (K,) the link's mean slope. So its variance is sum_k g_k^2 d' covariance_k d.
     It is clear if it passes a normal test, with Bonferroni's correction for the pairs of levels.
     """
-    likelihood, scores = likelihood_for(model.layout.target), x @ model.population.mean.T
-    outcomes = likelihood.expected(Scores(scores, np.zeros_like(scores)))[:, label]
+    family, scores = model.family, x @ model.population.mean.T
+    outcomes = family.expected(Scores.known(scores))[:, label]
     low, high = outcomes.argmin(), outcomes.argmax()
-    slope = likelihood.sensitivity(scores[[low]], scores[[high]], np.array([label]))[0]
+    slope = family.sensitivity(scores[[low]], scores[[high]], np.array([label]))[0]
     change = x[high] - x[low]
     error = math.sqrt(slope**2 @ (covariance @ change @ change))
     z = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / math.comb(len(words), 2))
-    decoded = model.encoder.decode_target(outcomes).tolist()
+    decoded = outcomes.tolist()
     return Effect(name, dict(zip(words, decoded, strict=True)), bool(np.ptp(outcomes) > z * error))
 
 

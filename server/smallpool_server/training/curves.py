@@ -9,7 +9,6 @@ from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.histograms import EDGES, Histograms
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.schema.words import is_clock
 
 _RAMPS = 8
 _MOST_RAMPS = 200
@@ -55,7 +54,7 @@ def with_curves(
     """
     numbers = {k: d for k, d in distributions.items() if schema.columns[k].type == "number"}
     room = min(_MOST_RAMPS, most_features - len(encoder))
-    clocks = [k for k in numbers if is_clock(schema.columns[k].name)]
+    clocks = [k for k in numbers if schema.columns[k].counts_time]
     levels = np.linspace(0.01, 0.99, min(_RAMPS, room // max(len(numbers) + len(clocks), 1)) + 1)
     ramps = []
     for column, distribution in numbers.items():

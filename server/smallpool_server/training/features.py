@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallpool_server.training.run import Program
+from smallpool_server.training.run import Program, Total
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.registry import family_for
+from smallpool_shared.families.values import OutcomeSummary
 from smallpool_shared.model.encoder import MAX_CANDIDATES, Encoder, Feature, Form
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.schema.schema import Column, Schema
@@ -24,23 +26,21 @@ class Census(NamedTuple):
     encoder: Encoder
     members: int
     rows: int
-    label_counts: Floats
+    label_shares: tuple[float, ...]
 
 
 def candidates(schema: Schema) -> Encoder:
     """Every feature that the schema allows, with its range mapped into [-1, 1]."""
     features = [Feature(Form.INTERCEPT, -1)]
     for index, column in enumerate(schema.columns):
-        features += [*_column_features(index, column), Feature(Form.BLANK, index)]
+        if index != schema.exposure_column:
+            features += [*_column_features(index, column), Feature(Form.BLANK, index)]
     if len(features) > MAX_CANDIDATES:
         raise SmallpoolError(
             f"The schema has {len(features):,} columns and categories; the limit is "
             f"{MAX_CANDIDATES:,}. Remove columns with many categories."
         )
-    target = schema.target
-    if target.labels:
-        return Encoder.of(features)
-    return Encoder.of(features, (target.low + target.high) / 2, (target.high - target.low) / 2)
+    return Encoder.of(features)
 
 
 def take_census(schema: Schema, settings: Settings, most_features: int) -> Program[Census]:
@@ -48,8 +48,7 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
     ranged, labels = candidates(schema), len(schema.target.labels)
     total = yield Moments(settings=settings, encoder=ranged, labels=labels)
     rows = round(total["outcome"][0])
-    outcome_mean, outcome_variance = _mean_and_variance(total["outcome"])
-    if outcome_variance < _NO_VARIANCE:
+    if _mean_and_variance(total["outcome"])[1] < _NO_VARIANCE:
         raise SmallpoolError(
             f"'{schema.target.name}' has one value across the network, so there is nothing to "
             "learn. Add rows with another outcome, or choose another target."
@@ -62,19 +61,29 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
             continue
         scale = 1.0
         if feature.form is Form.LINEAR:
-            spread = math.sqrt(variance[k]) * feature.scale
-            spans[feature.column] = math.sqrt(12) * spread
-            scale = max(spread, SHORTEST_TREND * (schema.columns[feature.column].type == "date"))
+            sd = math.sqrt(variance[k]) * feature.scale
+            spans[feature.column] = math.sqrt(12) * sd
+            scale = max(sd, SHORTEST_TREND * (schema.columns[feature.column].type == "date"))
         if feature.form is Form.WAVE and feature.a > WEEK and spans[feature.column] < 0.75 * YEAR:
             continue  # part of a year says nothing about the rest of it
         centre = feature.centre + mean[k] * feature.scale
         features.append(feature._replace(centre=centre, scale=scale))
-    features = _commonest(features, most_features)
-    if labels:
-        return Census(Encoder.of(features), total.members, rows, total["labels"])
-    centre = float(ranged.decode_target(outcome_mean))
-    scale = math.sqrt(outcome_variance) * ranged.target_scale
-    return Census(Encoder.of(features, centre, scale), total.members, rows, total["labels"])
+    summary = _outcome_summary(schema, total)
+    outcome = family_for(schema.target).scale_for(summary)
+    encoder = Encoder.of(_commonest(features, most_features), outcome)
+    return Census(encoder, total.members, rows, summary.label_shares)
+
+
+def _outcome_summary(schema: Schema, total: Total) -> OutcomeSummary:
+    def moments(part: str, low: float, high: float) -> tuple[float, float]:
+        (mean, variance), half = _mean_and_variance(total[part]), (high - low) / 2
+        return float((low + high) / 2 + half * mean), float(half**2 * variance)
+
+    exposure = 1.0
+    if (index := schema.exposure_column) is not None:
+        exposure = moments("exposure", schema.columns[index].low, schema.columns[index].high)[0]
+    shares = tuple((total["labels"] / total["outcome"][0]).tolist())
+    return OutcomeSummary(*moments("outcome", *family_for(schema.target).bounds), shares, exposure)
 
 
 def _column_features(index: int, column: Column) -> Iterator[Feature]:

@@ -1,10 +1,10 @@
-"""The auto model: a learned spread and a learned prior scale for each group of coefficients."""
+"""The auto model: each group of coefficients learns its prior scale and how businesses differ."""
 
 import numpy as np
 
 from smallpool_server.training.evidence import INTERCEPT_VARIANCE, Evidence, MeanPrior, combine
 from smallpool_server.training.run import Total
-from smallpool_server.training.trust import Hint, trusted_prior
+from smallpool_server.training.trust import InformativePrior, trusted_prior
 from smallpool_server.training.variances import Variances
 from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Form
@@ -20,7 +20,7 @@ _USUAL_SHARED = {
     Form.WAVE: 0.3,
     Form.RAMP: 0.2,
 }
-_USUAL_SPREAD = {form: sd / 3 for form, sd in _USUAL_SHARED.items()} | {
+_USUAL_BETWEEN = {form: sd / 3 for form, sd in _USUAL_SHARED.items()} | {
     Form.INTERCEPT: 0.4,
     Form.SCORE: 0.1,
 }
@@ -31,27 +31,27 @@ class LearnedScales:
     nodes = (1.0,)
     weights = np.ones(1)
 
-    def __init__(self, encoder: Encoder, hint: Hint | None) -> None:
-        self._hint, self._is_score = hint, encoder.form == Form.SCORE
-        self._spreads = Variances(encoder, _USUAL_SPREAD)
+    def __init__(self, encoder: Encoder, informative: InformativePrior | None) -> None:
+        self._informative, self._is_score = informative, encoder.form == Form.SCORE
+        self._between = Variances(encoder, _USUAL_BETWEEN)
         self._scales = Variances(encoder, _USUAL_SHARED)
         self.prior, self.trust = self._own_prior(), 0.0
         self.settled = False
 
     @property
-    def spread(self) -> Floats:
-        return self._spreads.values
+    def between_variance(self) -> Floats:
+        return self._between.values
 
-    base = spread
+    base = between_variance
 
     def learn(self, total: Total) -> Evidence:
         evidence = Evidence.unpacked(total["P"][0], total["h"][0])
         prior_gain = self.learn_prior(evidence)
-        before, pull, room = self.spread, total["pull"], total["room"]
+        before, pull, room = self.between_variance, total["pull"], total["room"]
         expect(pull.min() >= 0 and room.min() > -1e-3, "differences between businesses")
-        self._spreads.update(before**2 * pull, before * np.maximum(room, 0))
-        spread_gain = float((self.spread - before) @ (pull - room)) / 2  # to first order
-        self.settled = max(abs(spread_gain), prior_gain) < _SETTLED
+        self._between.update(before**2 * pull, before * np.maximum(room, 0))
+        between_gain = float((self.between_variance - before) @ (pull - room)) / 2  # to first order
+        self.settled = max(abs(between_gain), prior_gain) < _SETTLED
         return evidence
 
     def learn_prior(self, evidence: Evidence) -> float:
@@ -60,10 +60,10 @@ class LearnedScales:
         for _ in range(_PRIOR_STEPS):
             fit = combine(self.prior, evidence)
             logs.append(fit.log_evidence)
-            # Where a hint holds sway, the network's own scale is what is left around it.
+            # Where an informative prior holds sway, the network's scale is what is left around it.
             determined = (1 - fit.variance / self.prior.variance).sum(axis=0)
             self._scales.update(((fit.mean - self.prior.mean) ** 2).sum(axis=0), determined)
-            self.prior, self.trust = trusted_prior(self._own_prior(), self._hint, evidence)
+            self.prior, self.trust = trusted_prior(self._own_prior(), self._informative, evidence)
         return logs[-1] - logs[0]
 
     def _own_prior(self) -> MeanPrior:

@@ -85,7 +85,7 @@ def link_column(theirs: PriorColumn, schema: Schema, feature: Feature) -> Link:
         return Link(feature.column, match_categories(theirs, schema.columns[feature.column]))
 
     def distance(source: Scaling) -> float:
-        # Another unit scales both. Members pull in their extremes, which shrinks only the spread.
+        # Another unit scales both. Members pull in their extremes, which shrinks only the sd.
         ratios = [feature.scale / source.sd]
         if source.mean > source.sd / 2 and feature.centre > 0:
             ratios.append(feature.centre / source.mean)

@@ -9,14 +9,14 @@ from smallpool_server.training.features import take_census
 from smallpool_server.training.hierarchy import fit_hierarchy
 from smallpool_server.training.learned_scales import LearnedScales
 from smallpool_server.training.minimums import size_warnings
-from smallpool_server.training.one_spread import NODES, OneSpread
+from smallpool_server.training.one_variance import NODES, OneVariance
 from smallpool_server.training.prior_matching import check_prior
 from smallpool_server.training.private.program import train_privately
 from smallpool_server.training.run import Program
 from smallpool_server.training.transfer import bind
 from smallpool_server.training.trees.boosting import with_trees
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.model.encoder import MAX_FEATURES
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.prior import Prior
@@ -40,9 +40,9 @@ def train(
         check_prior(prior, schema)
     if guarantee := settings.guarantee:
         return (yield from train_privately(schema, settings, guarantee, prior, previous))
-    likelihood = likelihood_for(schema.target)
+    family = family_for(schema.target)
     is_linear = settings.model == "linear"
-    matrices = likelihood.blocks * (NODES if is_linear else 2)
+    matrices = family.blocks * (NODES if is_linear else 2)
     most_features = min(MAX_FEATURES, math.isqrt(2 * MAX_WORDS // matrices) - 2)
     most_features -= bool(prior and prior.base)
     census = yield from take_census(schema, settings, most_features)
@@ -52,16 +52,18 @@ def train(
         encoder = with_calendar(schema, encoder, distributions, most_features)
         encoder = with_curves(schema, encoder, distributions, most_features)
     transfer = bind(prior, schema, encoder)
-    encoder, hint = transfer.encoder, transfer.hint
-    scales = OneSpread(len(encoder), hint) if is_linear else LearnedScales(encoder, hint)
-    hierarchy = yield from fit_hierarchy(likelihood, encoder, scales)
+    encoder, informative = transfer.encoder, transfer.informative
+    scales = (
+        OneVariance(len(encoder), informative) if is_linear else LearnedScales(encoder, informative)
+    )
+    hierarchy = yield from fit_hierarchy(family, encoder, scales)
     prior_use = transfer.report(hierarchy.trust, scales.prior, hierarchy.population)
     model = PooledModel(
         layout=schema,
         settings=settings,
         encoder=encoder,
         population=hierarchy.population,
-        label_shares=tuple((census.label_counts / census.rows).tolist()),
+        label_shares=census.label_shares,
         converged=hierarchy.converged,
         members=census.members,
         rows=census.rows,

@@ -13,7 +13,7 @@ from smallpool_server.training.prior_matching import (
     match_columns,
 )
 from smallpool_server.training.prior_trees import bound_trees
-from smallpool_server.training.trust import Hint
+from smallpool_server.training.trust import InformativePrior
 from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.model.population import Population
@@ -26,12 +26,12 @@ _LEAST_VARIANCE = 0.03**2
 
 class Transfer(NamedTuple):
     encoder: Encoder
-    hint: Hint | None
+    informative: InformativePrior | None
     use: PriorUse | None
 
     def report(self, trust: float, blend: MeanPrior, population: Population) -> PriorUse | None:
         """`trust` is that in the coefficients, which carry what the score does not."""
-        if self.use is None or self.hint is None:
+        if self.use is None or self.informative is None:
             return self.use
         weights = population.mean[0, self.encoder.form == Form.SCORE]
         learned = {
@@ -65,12 +65,12 @@ def bind(prior: Prior | None, schema: Schema, encoder: Encoder) -> Transfer:
     if prior.base:
         encoder = encoder.with_features([*encoder.features(), Feature(Form.SCORE, -1)])
         encoder = encoder.with_base(bound_trees(prior.base, prior.columns, links, sign))
-    return Transfer(encoder, _hint(prior, schema, encoder, links, sign), use)
+    return Transfer(encoder, _informative(prior, schema, encoder, links, sign), use)
 
 
-def _hint(
+def _informative(
     prior: Prior, schema: Schema, encoder: Encoder, links: dict[int, Link], sign: float
-) -> Hint:
+) -> InformativePrior:
     mean, variance = np.zeros((2, len(encoder)))
     covers = np.zeros(len(encoder), dtype=bool)
     by_column = {link.column: (prior.columns[k], link) for k, link in links.items()}
@@ -88,7 +88,9 @@ def _hint(
             continue
         covers[index] = weights.any()
         mean[index], variance[index] = weights @ theirs.mean, weights**2 @ theirs.variance
-    return Hint(sign * mean, np.maximum(variance, _LEAST_VARIANCE) * (1 + prior.inflation), covers)
+    return InformativePrior(
+        sign * mean, np.maximum(variance, _LEAST_VARIANCE) * (1 + prior.inflation), covers
+    )
 
 
 def _contrast(theirs: PriorColumn, link: Link, schema: Schema, code: int) -> Floats:

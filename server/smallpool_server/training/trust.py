@@ -13,7 +13,7 @@ _TRUST_ODDS = np.where((_TRUSTS == 0) | (_TRUSTS == 1), 10.0, 1.0)  # useless or
 _FIRMNESSES = np.linspace(0, 1, 5)
 
 
-class Hint(NamedTuple):
+class InformativePrior(NamedTuple):
     """A prior's mean (p,) and variance (p,) for the features that it `covers` (p,)."""
 
     mean: Floats
@@ -23,7 +23,7 @@ class Hint(NamedTuple):
     def blended(self, without: MeanPrior, trust: float, firmness: float) -> MeanPrior:
         """
         `trust` moves the means and `firmness` the log variances, from those that the network
-        would use without the hint (at 0) to the hint's (at 1).
+        would use without this prior (at 0) to its own (at 1).
         """
         return MeanPrior(
             without.mean + trust * self.covers * (self.mean - without.mean),
@@ -32,26 +32,28 @@ class Hint(NamedTuple):
 
 
 def trusted_prior(
-    without: MeanPrior, hint: Hint | None, evidence: Evidence
+    without: MeanPrior, informative: InformativePrior | None, evidence: Evidence
 ) -> tuple[MeanPrior, float]:
     """The blend at the posterior means of trust and firmness, and that trust."""
-    if hint is None:
+    if informative is None:
         return without, 0.0
-    logs = np.array([_log_evidence(without, hint, evidence, f) for f in _FIRMNESSES])
+    logs = np.array([_log_evidence(without, informative, evidence, f) for f in _FIRMNESSES])
     posterior = _TRUST_ODDS * np.exp(logs - logs.max())
     posterior /= posterior.sum()
     trust, firmness = float(posterior.sum(axis=0) @ _TRUSTS), posterior.sum(axis=1) @ _FIRMNESSES
-    return hint.blended(without, trust, firmness), trust
+    return informative.blended(without, trust, firmness), trust
 
 
-def _log_evidence(without: MeanPrior, hint: Hint, evidence: Evidence, firmness: float) -> Floats:
+def _log_evidence(
+    without: MeanPrior, informative: InformativePrior, evidence: Evidence, firmness: float
+) -> Floats:
     """
     At each trust t. Moving the prior N(m, diag(v)) by t d, with u = d / v and the posterior
     N(mu, Q^-1) at t = 0, adds t u'(mu - m) - t^2 u'(d - Q^-1 u) / 2.
     """
-    start = hint.blended(without, 0.0, firmness)
+    start = informative.blended(without, 0.0, firmness)
     fit = combine(start, evidence)
-    move = hint.covers * (hint.mean - start.mean)
+    move = informative.covers * (informative.mean - start.mean)
     pull = move / start.variance
     slope = pull @ (fit.mean[0] - start.mean)
     curvature = pull @ (move - np.linalg.solve(fit.precision[0], pull))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.families.values import Scores
 from smallpool_shared.wire.records import Record
 
 
@@ -15,6 +15,6 @@ class Coefficients(Record):
 
     def scores(self, x: Floats) -> Scores:
         """The belief about x beta, for features x (n, p)."""
-        spreads = (x @ root for root in self.root)
-        variance = np.column_stack([np.einsum("ij,ij->i", spread, spread) for spread in spreads])
+        loadings = (x @ root for root in self.root)
+        variance = np.column_stack([np.einsum("ij,ij->i", each, each) for each in loadings])
         return Scores(x @ self.mean.T, variance)

@@ -1,16 +1,16 @@
 """
 Conformal scores and thresholds.
 
-A score is -log p(label), or |y - forecast| over the predictive spread. An outcome is in the set
-when its score is at most its group's threshold. A group is a class, or all rows.
+Scores come from `Predictive.calibration`. An outcome is in the region when its score is at most
+its group's threshold. A group is a class (Mondrian conformal prediction), or all rows.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
+from smallpool_shared.families.values import Calibration
 from smallpool_shared.schema.schema import Target
 from smallpool_shared.settings import Settings
 
@@ -18,15 +18,8 @@ from smallpool_shared.settings import Settings
 BIN_EDGES = np.append(np.geomspace(1e-7, 700, 2047), np.inf)
 
 
-class Calibration(NamedTuple):
-    """scores (n,) of rows that the fit did not see, and the group (n,) of each."""
-
-    scores: Floats
-    groups: Integers
-
-
 def group_count(target: Target, settings: Settings) -> int:
-    return len(target.labels) if settings.per_class and target.labels else 1
+    return max(len(target.labels), 1) if settings.per_class else 1
 
 
 def rank(scores: int, alpha: float, unseen: int = 1) -> int:

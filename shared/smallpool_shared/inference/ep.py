@@ -10,13 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_shared.arrays import Floats
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.values import (
+    Observations,
+    Scores,
+    Sites,
+)
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import cholesky, inverse_root, plus_diagonal
-from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites
 from smallpool_shared.model.population import Population
 
 _SETTLED = 0.01  # the largest change of a site in a sweep, in units of its score's uncertainty
+_LEAST_WEIGHT = 1e-12
 
 
 class Fit(NamedTuple):
@@ -44,34 +50,44 @@ def business_prior(population: Population, own: Factor | None) -> Coefficients:
         root = inverse_root(precision)
         covariance = root.T @ root
         means.append(covariance @ shift)
-        roots.append(cholesky(plus_diagonal(covariance, population.spread)))
+        roots.append(cholesky(plus_diagonal(covariance, population.between_variance)))
     return Coefficients(mean=np.array(means), root=np.array(roots))
 
 
 def fit_sites(
-    likelihood: Likelihood,
+    family: Family,
     x: Floats,
-    y: Floats,
+    observed: Observations,
     prior: Coefficients,
     sites: Sites | None = None,
     sweeps: int = 40,
 ) -> Fit:
-    """Parallel sweeps until the sites settle, for features x (n, p) and outcomes y (n,)."""
+    """
+    Parallel sweeps until the sites settle, for features x (n, p). A row of weight w stands for w
+    copies: its site is w times one copy's, and one copy is refitted with the others in its cavity.
+    """
+    weights = np.maximum(observed.weights, _LEAST_WEIGHT)[:, None]
     if sites is None:
-        sites = likelihood.first_sites(y)
-    if not len(y):
+        sites = _times(family.first_sites(observed), weights)
+    if not len(x):
         return Fit(sites, prior.scores(x))
     start = x @ prior.mean.T
     loadings = [_narrow(x @ root) for root in prior.root]
-    step, last_change = likelihood.step, np.inf
+    step, last_change = family.step, np.inf
     for _ in range(sweeps):
         cavity = _cavities(start, loadings, sites)
-        better = likelihood.better_sites(y, cavity, sites)
+        one = _times(sites, 1 / weights)
+        with_copies = _combined(cavity, _times(one, np.maximum(weights - 1, 0)))
+        better = _times(family.better_sites(observed, with_copies, one), weights)
         precision_step, shift_step = better.precision - sites.precision, better.shift - sites.shift
         change = _size_of_change(cavity, sites, precision_step, shift_step)
         if change > last_change:  # rows that are alike can push each other back and forth
             step = max(step * 0.7, 0.2)
-        sites = Sites(sites.precision + step * precision_step, sites.shift + step * shift_step)
+        sites = Sites(
+            sites.precision + step * precision_step,
+            sites.shift + step * shift_step,
+            1 / ((1 - step) / sites.dispersion + step / better.dispersion),
+        )
         if change < _SETTLED:
             break
         last_change = change
@@ -90,10 +106,10 @@ def posterior(x: Floats, prior: Coefficients, sites: Sites) -> Coefficients:
     return Coefficients(mean=np.array(means), root=np.array(roots))
 
 
-def spread_evidence(x: Floats, prior: Coefficients, sites: Sites) -> tuple[Floats, Floats]:
+def variance_evidence(x: Floats, prior: Coefficients, sites: Sites) -> tuple[Floats, Floats]:
     """
-    `pull` and `room` (p,), summed over blocks. The log evidence grows with coefficient k's spread
-    at the rate (pull_k - room_k) / 2. With the posterior N(b, S):
+    `pull` and `room` (p,), summed over blocks. The log evidence grows with coefficient k's variance
+    between businesses at the rate (pull_k - room_k) / 2. With the posterior N(b, S):
 
         pull = (eta - Lambda b)^2,    room = diag(Lambda - Lambda S Lambda)
     """
@@ -108,6 +124,16 @@ def spread_evidence(x: Floats, prior: Coefficients, sites: Sites) -> tuple[Float
         pull += (residual @ x - residual @ root @ explained) ** 2
         room += (weighted * x).sum(axis=0) - (explained**2).sum(axis=0)
     return pull, room
+
+
+def _times(sites: Sites, power: Floats) -> Sites:
+    return Sites(sites.precision * power, sites.shift * power, sites.dispersion)
+
+
+def _combined(belief: Scores, sites: Sites) -> Scores:
+    shrinkage = 1 + belief.variance * sites.precision
+    mean = (belief.mean + belief.variance * sites.shift) / shrinkage
+    return Scores(mean, belief.variance / shrinkage)
 
 
 def _narrow(loading: Floats) -> Floats:
@@ -136,7 +162,6 @@ def _cavities(start: Floats, loadings: list[Floats], sites: Sites) -> Scores:
 
 
 def _size_of_change(cavity: Scores, sites: Sites, precision: Floats, shift: Floats) -> float:
-    variance = 1 / (1 / cavity.variance + sites.precision)
-    mean = variance * (cavity.mean / cavity.variance + sites.shift)
+    mean, variance = _combined(cavity, sites)
     moved = np.abs(shift - precision * mean) * np.sqrt(variance)
     return float(np.maximum(moved, np.abs(precision) * variance).max())

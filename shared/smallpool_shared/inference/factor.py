@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from smallpool_shared.arrays import Floats
-from smallpool_shared.likelihoods.base import Sites
+from smallpool_shared.families.values import Sites
 from smallpool_shared.wire.records import Record
 
 
@@ -32,7 +32,7 @@ class Factor(Record):
 
     @classmethod
     def of(
-        cls, x: Floats, sites: Sites, spread: Floats, nodes: tuple[float, ...], source: str
+        cls, x: Floats, sites: Sites, variance: Floats, nodes: tuple[float, ...], source: str
     ) -> "Factor":
         directions, targets, strengths = [], [], []
         for precision, shift in zip(sites.precision.T, sites.shift.T, strict=True):
@@ -40,7 +40,7 @@ class Factor(Record):
             both = np.column_stack([x * weight[:, None], shift / weight])
             if len(both) > both.shape[1]:
                 both = np.triu(lapack.dgeqrf(both)[0][: both.shape[1]])
-            scaled = both[:, :-1] * np.sqrt(spread)
+            scaled = both[:, :-1] * np.sqrt(variance)
             values, vectors, _ = lapack.dsyevd((scaled @ scaled.T).T, overwrite_a=1)
             rotated = vectors.T @ both
             directions.append(rotated[:, :-1])

@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.registry import family_for
+from smallpool_shared.families.values import OutcomeScale
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.rows import UNSEEN
+from smallpool_shared.schema.schema import Target
 from smallpool_shared.wire.records import Record
 
 MAX_CANDIDATES = 10_000
 MAX_FEATURES = 1000
 _FARTHEST = 100.0  # standard deviations; keeps a typing error from breaking the algebra
+_UNSCALED = OutcomeScale()
 
 
 class Form(IntEnum):
@@ -60,6 +65,7 @@ class Encoder(Record):
     scale: Floats
     target_centre: float = 0.0
     target_scale: float = Field(1.0, gt=0)
+    typical_exposure: float = Field(1.0, gt=0)
     base: BaseTrees | None = None
 
     @model_validator(mode="after")
@@ -74,9 +80,7 @@ class Encoder(Record):
         return self
 
     @classmethod
-    def of(
-        cls, features: Iterable[Feature], target_centre: float = 0.0, target_scale: float = 1.0
-    ) -> "Encoder":
+    def of(cls, features: Iterable[Feature], outcome: OutcomeScale = _UNSCALED) -> "Encoder":
         form, column, a, b, centre, scale = np.array(list(features), dtype=float).T.copy()
         return cls(
             form=form.astype(np.int64),
@@ -85,19 +89,27 @@ class Encoder(Record):
             b=b,
             centre=centre,
             scale=scale,
-            target_centre=target_centre,
-            target_scale=target_scale,
+            target_centre=outcome.centre,
+            target_scale=outcome.scale,
+            typical_exposure=outcome.exposure,
         )
 
     def __len__(self) -> int:
         return len(self.form)
+
+    @property
+    def outcome_scale(self) -> OutcomeScale:
+        return OutcomeScale(self.target_centre, self.target_scale, self.typical_exposure)
+
+    def family(self, target: Target) -> Family:
+        return family_for(target, self.outcome_scale)
 
     def features(self) -> list[Feature]:
         rest = (self.column, self.a, self.b, self.centre, self.scale)
         return list(map(Feature, map(Form, self.form), *(array.tolist() for array in rest)))
 
     def with_features(self, features: Iterable[Feature]) -> "Encoder":
-        encoder = Encoder.of(features, self.target_centre, self.target_scale)
+        encoder = Encoder.of(features, self.outcome_scale)
         return encoder.with_base(self.base) if Form.SCORE in encoder.form else encoder
 
     def with_base(self, base: BaseTrees | None) -> "Encoder":
@@ -136,12 +148,6 @@ class Encoder(Record):
         features = self.encode_with_blanks(values)
         np.copyto(features, 0.0, where=np.isnan(features))
         return features
-
-    def encode_target(self, y: Floats) -> Floats:
-        return np.clip((y - self.target_centre) / self.target_scale, -_FARTHEST, _FARTHEST)
-
-    def decode_target(self, y: Floats) -> Floats:
-        return y * self.target_scale + self.target_centre
 
 
 def _apply(form: Form, v: FloatsWithBlanks, a: Floats, b: Floats) -> FloatsWithBlanks:

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from smallpool_shared.arrays import FloatsWithBlanks
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.base import Family
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.population import Population
 from smallpool_shared.model.prior_use import PriorUse
@@ -43,7 +43,7 @@ class PooledModel(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        blocks = likelihood_for(self.layout.target).blocks
+        blocks = self.family.blocks
         if self.population.mean.shape != (blocks, len(self.encoder)):
             raise ValueError("the coefficients do not fit the features")
         if self.encoder.column.min() < -1 or self.encoder.column.max() >= len(self.layout.columns):
@@ -56,6 +56,10 @@ class PooledModel(Record):
         if self.trees and not self.trees.fits(len(self.layout.columns), blocks):
             raise ValueError("the trees do not fit the schema")
         return self
+
+    @property
+    def family(self) -> Family:
+        return self.encoder.family(self.layout.target)
 
     def fit_fingerprint(self) -> str:
         """The same before and after calibration."""

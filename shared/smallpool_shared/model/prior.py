@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from smallpool_shared.families.registry import family_type
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Purpose, Target
 from smallpool_shared.wire.records import Record
@@ -76,7 +77,7 @@ class Prior(Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.target.task == "multiclass":
+        if not family_type(self.target.task).takes_prior:
             raise ValueError("a prior is for a binary or a regression target")
         if self.base is not None and self.base.cuts.column.max() >= len(self.columns):
             raise ValueError("the base model reads a column that the prior lacks")

@@ -5,24 +5,26 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from smallpool_shared.arrays import Floats
-from smallpool_shared.wire.records import Record
+from smallpool_shared.wire.records import Record, renamed
 
 
 class Release(Record):
     """
     Made of noisy totals alone. The evidence exp(shift' mu - mu' precision mu / 2) of this run and
-    those before it is the next run's prior. A total gradient g, made with `stretch` and `reach`,
-    moved block k of mu by influence[k] @ g: with this a business takes its own rows back out.
+    those before it is the next run's prior. A total gradient g, made with `stretch` and the
+    Huber delta, moved block k of mu by influence[k] @ g: so a business takes its own rows back out.
 
     precision and influence (K, p, p), shift (K, p), stretch and each feature's variance (p,).
     """
+
+    upgrades = (renamed(reach="huber_delta"),)
 
     precision: Floats
     shift: Floats
     influence: Floats
     stretch: Floats
     variance: Floats
-    reach: float = Field(gt=0)
+    huber_delta: float = Field(gt=0)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,8 +1,8 @@
 """
 One round of boosting. Many trees are in flight at once, each at another depth, so that every round
-finishes a tree in each lane and fold.
+finishes a tree in each booster and fold.
 
-Shapes: A active lanes, F folds, depth D, L = 2^D leaves, C candidate cuts, K scores a row.
+Shapes: A active boosters, F folds, depth D, L = 2^D leaves, C candidate cuts, K scores a row.
 """
 
 from functools import cached_property
@@ -14,22 +14,22 @@ from pydantic import model_validator
 from scipy.sparse import csc_array
 
 from smallpool_shared.arrays import Floats, Integers
-from smallpool_shared.likelihoods.base import Scores, Sites
+from smallpool_shared.families.values import Scores
 from smallpool_shared.model.encoder import Encoder
-from smallpool_shared.queries.refine import SavedSites
+from smallpool_shared.queries.ep_update import SavedSites
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect, expect_counts
 from smallpool_shared.sums.workspace import Workspace
+from smallpool_shared.trees.boosters import BOOSTERS, FOLDS, FRESH, FoldedRows, LevelPrior
 from smallpool_shared.trees.cuts import Cuts
 from smallpool_shared.trees.forest import MAX_DEPTH, leaves_of, look_up
-from smallpool_shared.trees.lanes import FOLDS, FRESH, LANES, FoldedRows, LevelPrior
 from smallpool_shared.wire.records import Record
 
 MAX_CANDIDATES = 64
 
 
 class Plan(Record):
-    """What stays the same in every round. Only the encoder's target scale is used."""
+    """What stays the same in every round. Only the encoder's outcome scale is used."""
 
     kind: ClassVar[str] = "tree plan"
 
@@ -39,7 +39,7 @@ class Plan(Record):
 
 
 class Progress(Record):
-    """Every row's score (lanes, F, n, K), which includes the fresh lane's levels (F, 1, K)."""
+    """Every row's score (boosters, F, n, K), with the fresh booster's levels (F, 1, K)."""
 
     kind: ClassVar[str] = "tree progress"
 
@@ -49,7 +49,7 @@ class Progress(Record):
 
 class Grow(Query):
     """
-    questions (A, F, D + 2, D) holds, for each lane and fold, D trees that still need a level, one
+    questions (A, F, D + 2, D) holds, for each booster and fold, D trees that need a level, one
     that needs its leaves' values, and one whose `values` (A, F, L, K) are now added to the scores.
 
     Leaves with too few rows are reported together: `nodes` (A, F, D, L) and `leaves` (A, F, L)
@@ -65,7 +65,7 @@ class Grow(Query):
     for_one_roster: ClassVar[bool] = True
 
     plan: Plan | None = None  # in the first round only
-    lanes: Integers
+    boosters: Integers
     questions: Integers
     nodes: Integers
     leaves: Integers
@@ -74,10 +74,10 @@ class Grow(Query):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        models = (self.lanes.size, FOLDS)
+        models = (self.boosters.size, FOLDS)
         depth = self.questions.shape[-1] if self.questions.ndim else 0
         if (
-            self.lanes.tolist() not in ([0], [1], [0, 1])
+            self.boosters.tolist() not in ([0], [1], [0, 1])
             or not 0 < depth <= MAX_DEPTH
             or self.questions.shape != (*models, depth + 2, depth)
             or self.nodes.shape != (*models, depth, 2**depth)
@@ -98,7 +98,7 @@ class Grow(Query):
         return {
             "splits": (nodes, blocks + 1, self.candidates.shape[-1] + 1),
             "leaves": (leaves, 2 * blocks + 1),
-            "loss": self.lanes.shape,
+            "loss": self.boosters.shape,
             "rows": (),
         }
 
@@ -120,12 +120,12 @@ class Grow(Query):
         leaves = _membership(self.leaves[:, :, None], reached[:, :, -2:-1], self._counts[1])
         by_row, passes = (array.reshape(-1, array.shape[-1]) for array in (weights, passes))
         splits = [nodes @ (passes * by_row[:, [k]]) for k in range(gradient.shape[-1] + 1)]
-        unseen = rows.unseen(scores)
+        unseen, row_weights = rows.unseen(scores), rows.observed.weights
         return {
             "splits": np.stack(splits, axis=1)[1:],
             "leaves": (leaves @ by_row)[1:],
-            "loss": np.array([rows.likelihood.loss_at(rows.y, f).sum() for f in unseen]),
-            "rows": np.array(float(len(rows.y))),
+            "loss": np.array([rows.family.loss_at(rows.observed, f) for f in unseen]) @ row_weights,
+            "rows": np.array(row_weights.sum()),
         }
 
     def check_total(self, total: Parts) -> None:
@@ -137,23 +137,22 @@ class Grow(Query):
         """Adds finished trees and moves the levels. Gives scores and derivatives (A, F, n, K)."""
         progress = work.need(Progress)
         scores, levels = progress.scores.copy(), progress.levels
-        scores[self.lanes] += added
-        gradient, curvature = rows.derivatives(scores[self.lanes])
-        if self.lanes[0] == FRESH:
+        scores[self.boosters] += added
+        gradient, curvature = rows.derivatives(scores[self.boosters])
+        if self.boosters[0] == FRESH:
             step = rows.level_step(work.need(Plan).level, levels, gradient[0], curvature[0])
             scores[FRESH] += step
             levels = levels + step
             gradient[0], curvature[0] = rows.derivatives(scores[FRESH])
         work.remember(Progress(scores=scores, levels=levels))
-        return scores[self.lanes], gradient, curvature
+        return scores[self.boosters], gradient, curvature
 
 
 def folded_rows(work: Workspace) -> FoldedRows:
     def fold() -> FoldedRows:
-        rows, saved = work.rows(), work.need(SavedSites)
-        sites = Sites(saved.precision, saved.shift)
-        y = work.need(Plan).encoder.encode_target(rows.y)
-        return FoldedRows.of(work.schema.target, rows, y, work.need(Settings).seed, sites)
+        family = work.need(Plan).encoder.family(work.schema.target)
+        seed, dispersion = work.need(Settings).seed, work.need(SavedSites).dispersion
+        return FoldedRows.of(family, work.schema, work.rows(), seed, dispersion)
 
     return work.cached("folded rows", fold)
 
@@ -166,7 +165,7 @@ def left_out_scores(work: Workspace) -> Scores:
 def _first_progress(work: Workspace) -> Progress:
     hierarchy = left_out_scores(work).mean
     levels = np.tile(hierarchy.mean(axis=0), (FOLDS, 1, 1))
-    scores = np.tile(hierarchy, (len(LANES), FOLDS, 1, 1))
+    scores = np.tile(hierarchy, (len(BOOSTERS), FOLDS, 1, 1))
     scores[FRESH] = levels
     return Progress(scores=scores, levels=levels)
 

@@ -4,6 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
@@ -13,7 +15,7 @@ _ROWS_AT_ONCE = 1024
 
 
 class Moments(Query):
-    """Opens a run. The encoder maps the schema's ranges onto [-1, 1]."""
+    """Opens a run. The encoder maps the schema's ranges onto [-1, 1], as `ranged` does."""
 
     kind: ClassVar[str] = "moments"
     purpose: ClassVar[str] = "Column totals, to put every business's numbers on one scale"
@@ -24,8 +26,9 @@ class Moments(Query):
     labels: int
 
     def shapes(self) -> Shapes:
-        """Powers 0, 1 and 2 of each feature where it is known, and of the outcome."""
-        return {"features": (3, len(self.encoder)), "outcome": (3,), "labels": (self.labels,)}
+        """Powers 0, 1 and 2 of each feature, the outcome and the exposure, where known."""
+        outcome = {"outcome": (3,), "exposure": (3,), "labels": (self.labels,)}
+        return {"features": (3, len(self.encoder))} | outcome
 
     def answer(self, work: Workspace) -> Parts:
         work.remember(self.settings)
@@ -33,12 +36,16 @@ class Moments(Query):
         powers = np.zeros((3, len(self.encoder)))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             x = self.encoder.encode_with_blanks(rows.values[start : start + _ROWS_AT_ONCE])
-            powers += [(~np.isnan(x)).sum(axis=0), np.nansum(x, axis=0), np.nansum(x * x, axis=0)]
-        y = self.encoder.encode_target(rows.y)
+            powers += _powers(x)
+        exposure = np.zeros(0)
+        if (index := work.schema.exposure_column) is not None:
+            column = work.schema.columns[index]
+            exposure = ranged(rows.values[:, index], column.low, column.high)
         return {
             "features": powers,
-            "outcome": np.array([len(y), y.sum(), y @ y]),
-            "labels": np.equal.outer(y, range(len(work.schema.target.labels))).sum(0, dtype=float),
+            "outcome": _powers(ranged(rows.y, *family_for(work.schema.target).bounds)),
+            "exposure": _powers(exposure),
+            "labels": np.equal.outer(rows.y, range(self.labels)).sum(0, dtype=float),
         }
 
     def check_total(self, total: Parts) -> None:
@@ -48,3 +55,11 @@ class Moments(Query):
         expect(np.all(second <= count + slack), "values inside the schema's ranges")
         expect(np.all(first**2 <= (second + slack) * count), "variances")
         expect(not self.labels or total["labels"].sum() == rows, "counts of outcomes")
+
+
+def ranged(values: FloatsWithBlanks, low: float, high: float) -> FloatsWithBlanks:
+    return np.clip((2 * values - low - high) / (high - low), -1, 1)
+
+
+def _powers(x: FloatsWithBlanks) -> Floats:
+    return np.array([(~np.isnan(x)).sum(axis=0), np.nansum(x, axis=0), np.nansum(x * x, axis=0)])

@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from smallpool_shared.arrays import Floats
+from smallpool_shared.clipping import clip_rows
 from smallpool_shared.inference.linalg import pack
-from smallpool_shared.likelihoods.registry import likelihood_for
 from smallpool_shared.model.encoder import Encoder
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.privacy.run_state import RunState
-from smallpool_shared.privacy.scores import bounded_residuals, shortened
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Shapes
@@ -28,7 +27,7 @@ def entry_weights(width: int) -> Floats:
 
 
 class NoisyCurvature(NoisyQuery):
-    """A row adds z z', where z is its features times `stretch`, shortened to length 1."""
+    """A row adds z z', where z is its features times `stretch`, clipped to length 1."""
 
     kind: ClassVar[str] = "noisy curvature"
     purpose: ClassVar[str] = "A summary of how the columns vary together, with noise"
@@ -41,7 +40,7 @@ class NoisyCurvature(NoisyQuery):
         return {"products": (width * (width + 1) // 2,)}
 
     def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
-        z = shortened(self.encoder.encode(rows.values) * self.stretch.reshape(len(self.encoder)))
+        z = clip_rows(self.encoder.encode(rows.values) * self.stretch.reshape(len(self.encoder)))
         return {"products": pack((z.T * weights) @ z) * entry_weights(len(self.encoder))}
 
 
@@ -54,18 +53,18 @@ class NoisyGradient(NoisyQuery):
     encoder: Encoder
     stretch: Floats
     mean: Floats
-    reach: float = Field(gt=0)
+    huber_delta: float = Field(gt=0)
 
     def summed_shapes(self) -> Shapes:
         return {"gradient": self.mean.shape, "slope": self.mean.shape[:1]}
 
     def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
-        likelihood, width = likelihood_for(schema.target), len(self.encoder)
-        if self.mean.shape != (likelihood.blocks, width):
+        family, width = self.encoder.family(schema.target), len(self.encoder)
+        if self.mean.shape != (family.blocks, width):
             raise ValueError("the coefficients do not fit the features")
-        x, y = self.encoder.encode(rows.values), self.encoder.encode_target(rows.y)
-        residuals = bounded_residuals(likelihood, y, x @ self.mean.T, self.reach)
-        z = shortened(x * self.stretch.reshape(width))
+        x, observed = self.encoder.encode(rows.values), schema.observations(rows)
+        residuals = family.bounded_residual(observed, x @ self.mean.T, self.huber_delta)
+        z = clip_rows(x * self.stretch.reshape(width))
         return {
             "gradient": GRADIENT_WEIGHT * (residuals.values.T * weights) @ z,
             "slope": SLOPE_WEIGHT * weights @ residuals.slopes,

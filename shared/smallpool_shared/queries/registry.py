@@ -2,13 +2,13 @@
 
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.noisy_query import OpenRun
+from smallpool_shared.queries.ep_update import EPUpdate
 from smallpool_shared.queries.grow import Grow
 from smallpool_shared.queries.histograms import Histograms
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.queries.noisy_fit import NoisyCurvature, NoisyGradient
 from smallpool_shared.queries.outcomes import OutcomeTotals
-from smallpool_shared.queries.refine import Refine
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.queries.scores import ScoreCounts
 from smallpool_shared.queries.weigh import Weigh
@@ -16,6 +16,7 @@ from smallpool_shared.sums.query import Query
 from smallpool_shared.wire.records import parse_record
 
 QUERIES: tuple[type[Query], ...] = (
+    EPUpdate,
     Grow,
     Histograms,
     Moments,
@@ -24,7 +25,6 @@ QUERIES: tuple[type[Query], ...] = (
     NoisyGradient,
     OpenRun,
     OutcomeTotals,
-    Refine,
     RollCall,
     ScoreCounts,
     Weigh,

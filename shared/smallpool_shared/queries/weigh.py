@@ -1,4 +1,4 @@
-"""How well each mixture of the two lanes of trees predicts rows that it did not learn from."""
+"""How well each mixture of the two boosters predicts rows that it did not learn from."""
 
 from typing import ClassVar
 
@@ -8,7 +8,7 @@ from pydantic import Field
 from smallpool_shared.queries.grow import folded_rows, left_out_scores
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect
 from smallpool_shared.sums.workspace import Workspace
-from smallpool_shared.trees.blend import OwnLanes, SharedTrees, Weights
+from smallpool_shared.trees.blend import OwnBoosters, SharedTrees, Weights
 
 
 class Weigh(Query):
@@ -23,9 +23,10 @@ class Weigh(Query):
 
     def answer(self, work: Workspace) -> Parts:
         rows, hierarchy = folded_rows(work), left_out_scores(work)
-        lanes = OwnLanes.fit(self.trees, work.rows().values, rows, hierarchy)
-        losses = [rows.likelihood.loss(rows.y, lanes.unseen(w, hierarchy)) for w in self.mixtures]
-        return {"loss": np.sum(losses, axis=1), "rows": np.array(float(len(rows.y)))}
+        boosters = OwnBoosters.fit(self.trees, work.rows().values, rows, hierarchy)
+        blends = (boosters.unseen(weights, hierarchy) for weights in self.mixtures)
+        losses = [rows.family.total_loss(rows.observed, blend) for blend in blends]
+        return {"loss": np.array(losses), "rows": np.array(rows.observed.weights.sum())}
 
     def check_total(self, total: Parts) -> None:
         expect(total["loss"].min() >= 0 and bool(total["rows"] > 0), "losses")

@@ -1,5 +1,7 @@
 """Rows under another version of the schema."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from smallpool_shared.errors import SmallpoolError
@@ -8,7 +10,8 @@ from smallpool_shared.schema.schema import Schema
 
 
 def same_target(first: Schema, second: Schema) -> bool:
-    return (first.target.task, first.target.labels) == (second.target.task, second.target.labels)
+    meaning = attrgetter("task", "labels", "exposure")
+    return bool(meaning(first.target) == meaning(second.target))
 
 
 def align(rows: Rows, old: Schema, new: Schema) -> Rows:
@@ -26,4 +29,4 @@ def align(rows: Rows, old: Schema, new: Schema) -> Rows:
         codes = {name: code for code, name in enumerate(column.categories)}
         for code, name in enumerate(old.columns[source].categories):
             values[rows.values[:, source] == code, index] = codes.get(name, UNSEEN)
-    return Rows(values=values, y=rows.y, keys=rows.keys)
+    return rows.replace(values=values)

@@ -1,6 +1,7 @@
 """How a schema may change while a network runs."""
 
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.schema.align import same_target
 from smallpool_shared.schema.schema import Schema
 
 
@@ -15,8 +16,7 @@ def check_growth(old: Schema, new: Schema) -> None:
 
 
 def _first_loss(old: Schema, new: Schema) -> str | None:
-    before, after = old.target, new.target
-    if (before.name, before.task, before.labels) != (after.name, after.task, after.labels):
+    if old.target.name != new.target.name or not same_target(old, new):
         return "changes the target"
     if new.horizon != old.horizon:
         return "changes the horizon"

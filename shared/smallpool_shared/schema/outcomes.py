@@ -1,5 +1,6 @@
 """What the name and the words of an outcome say about it."""
 
+from smallpool_shared.families.words import WORDS
 from smallpool_shared.schema.schema import Purpose, Task
 from smallpool_shared.schema.words import TRUTH, squash, words_of
 
@@ -48,14 +49,16 @@ def yes_is_event(name: str, purpose: Purpose) -> bool | None:
 
 def guess_purpose(name: str, task: Task, labels: list[str]) -> Purpose:
     words = words_of(name)
-    if task == "multiclass" or {"no", "not", "non"} & set(words):
+    if {"no", "not", "non"} & set(words):
         return "other"
+    possible = WORDS[task].advice
     for purpose, stems in _NAME_STEMS.items():
         named = any(word.startswith(stems) for word in (*words, squash(name).removeprefix("is")))
-        if named and (purpose == "demand") == (task == "regression"):
+        if named and purpose in possible:
             return purpose
     for purpose in ("churn", "default", "fraud"):
-        if {_MEANINGS[purpose].get(squash(label)) for label in labels} == {True, False}:
+        meanings = {_MEANINGS[purpose].get(squash(label)) for label in labels}
+        if purpose in possible and meanings == {True, False}:
             # Good and bad are said of much besides loans.
             return "other" if "bad" in map(squash, labels) else purpose
     return "other"

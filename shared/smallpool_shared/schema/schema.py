@@ -1,24 +1,32 @@
 """Columns, types, category lists, plausible ranges, aliases and the target."""
 
 from collections import Counter
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from smallpool_shared.wire.records import Record
+from smallpool_shared.arrays import FloatsWithBlanks
+from smallpool_shared.families.registry import family_for, family_type
+from smallpool_shared.families.values import Observations
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.words import names_time
+from smallpool_shared.wire.records import Fields, Record
 
 MAX_COLUMNS = 600
 MAX_CATEGORIES = 200
 MAX_CLASSES = 30
 DEFAULT_HORIZON, MAX_HORIZON = 90, 3650
 
-Task = Literal["binary", "multiclass", "regression"]
+Task = str  # a key of `families.registry.FAMILIES`
 Purpose = Literal["churn", "default", "fraud", "demand", "other"]
 ColumnType = Literal["number", "category", "boolean", "date"]
 
 
 class Column(Record):
-    """One input. `low` and `high` bound a number, or a date in days since 1970-01-01."""
+    """
+    One input. `low` and `high` bound a number, or a date in days since 1970-01-01. A number that
+    `counts_time`, such as a week's, will lie past its old values in the rows to predict.
+    """
 
     name: str = Field(min_length=1)
     type: ColumnType
@@ -27,10 +35,13 @@ class Column(Record):
     categories: tuple[str, ...] = Field((), max_length=MAX_CATEGORIES)
     aliases: tuple[str, ...] = ()
     unit: str = ""
+    counts_time: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _check_range(self.name, self.low, self.high)
+        if self.counts_time and self.type != "number":
+            raise ValueError(f"'{self.name}': counts_time is for the type 'number' only")
         if (self.type == "category") != bool(self.categories):
             raise ValueError(f"'{self.name}': list categories for the type 'category' only")
         _check_distinct(f"the categories of '{self.name}'", self.categories)
@@ -38,7 +49,10 @@ class Column(Record):
 
 
 class Target(Record):
-    """The outcome. A binary target's `labels` are (no event, event); a number has a range."""
+    """
+    The outcome. A binary target's `labels` are (no event, event); a number has a range. `exposure`
+    names the column that its mean is proportional to, such as the days on sale.
+    """
 
     name: str = Field(min_length=1)
     task: Task
@@ -47,17 +61,32 @@ class Target(Record):
     high: float = 1.0
     aliases: tuple[str, ...] = ()
     unit: str = ""
+    exposure: str = ""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _check_range(self.name, self.low, self.high)
         _check_distinct("the target's labels", self.labels)
-        count = len(self.labels)
-        if not {"binary": count == 2, "multiclass": count >= 2, "regression": not count}[self.task]:
-            raise ValueError(f"a {self.task} target cannot have {count} labels")
+        family = family_type(self.task)
+        if len(self.labels) not in family.label_counts:
+            raise ValueError(f"a {self.task} target cannot have {len(self.labels)} labels")
+        if self.exposure and not family.takes_exposure:
+            raise ValueError(f"a {self.task} target cannot have an exposure")
+        _check_range(self.name, *family_for(self).bounds)
         if any("|" in label for label in self.labels):
             raise ValueError("a label cannot hold '|', which separates the labels of a set")
         return self
+
+
+def _state_clocks(fields: Fields) -> Fields:
+    """In format 1, a number's name said whether it counts time."""
+
+    def stated(column: Any) -> Any:
+        is_number = isinstance(column, dict) and column.get("type") == "number"
+        is_clock = is_number and names_time(str(column.get("name")))
+        return {"counts_time": True} | column if is_clock else column
+
+    return fields | {"columns": list(map(stated, fields["columns"]))}
 
 
 class Schema(Record):
@@ -67,6 +96,7 @@ class Schema(Record):
     """
 
     kind: ClassVar[str] = "schema"
+    upgrades = (_state_clocks,)
 
     purpose: Purpose = "other"
     target: Target
@@ -78,7 +108,23 @@ class Schema(Record):
     def _check(self) -> Self:
         names = (self.target.name, *(column.name for column in self.columns), *self.identifiers)
         _check_distinct("the column names", names)
+        numbers = [column.name for column in self.columns if column.type == "number"]
+        if self.target.exposure and self.target.exposure not in numbers:
+            raise ValueError(f"the exposure '{self.target.exposure}' must be a column of numbers")
         return self
+
+    @property
+    def exposure_column(self) -> int | None:
+        """It multiplies the mean, and gives no feature."""
+        names = [column.name for column in self.columns]
+        return names.index(self.target.exposure) if self.target.exposure else None
+
+    def exposure(self, values: FloatsWithBlanks) -> FloatsWithBlanks | None:
+        """(n,), from values (n, columns)."""
+        return None if (column := self.exposure_column) is None else values[:, column]
+
+    def observations(self, rows: Rows) -> Observations:
+        return Observations(rows.y, self.exposure(rows.values), rows.weight)
 
     def parts(self) -> tuple[Target | Column, ...]:
         return (self.target, *self.columns)

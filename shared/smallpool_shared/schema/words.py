@@ -34,7 +34,7 @@ def category_key(text: str) -> str:
     return folded[:-1] if folded.endswith(".") and folded[-3:-1].isalpha() else folded
 
 
-def is_clock(name: str) -> bool:
-    """Whether a number of this name may count time, so that new rows lie past the old ones."""
+def names_time(name: str) -> bool:
+    """Whether this is the English name of a count of time, such as 'week number'."""
     words = set(words_of(name)) - _COUNTERS
     return bool(words) and words <= _CLOCKS

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
-from smallpool_shared.inference.conformal import Calibration
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.values import Calibration, Observations
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
@@ -27,7 +26,6 @@ class Workspace(ABC):
 
     def __init__(self, schema: Schema, state: State) -> None:
         self.schema = schema
-        self.likelihood = likelihood_for(schema.target)
         self._state = state
         self._cache: dict[str, Any] = {}
 
@@ -36,12 +34,15 @@ class Workspace(ABC):
         """The labelled rows to fit, as the disclosure rules let them be shared."""
 
     @abstractmethod
-    def design(self, encoder: Encoder) -> tuple[Floats, Floats]:
-        """Those rows as features (n, p) and encoded outcomes (n,)."""
+    def design(self, encoder: Encoder) -> Floats:
+        """Those rows as features (n, p)."""
 
     @abstractmethod
     def calibration(self, model: PooledModel) -> Calibration:
         """Held-out scores of the business's own model, once it has adapted `model`."""
+
+    def observations(self) -> Observations:
+        return self.schema.observations(self.rows())
 
     def completed(self, encoder: Encoder) -> Encoder:
         """A base model is sent once in a run. This keeps it, and puts it back in later encoders."""

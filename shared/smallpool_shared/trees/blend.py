@@ -1,5 +1,5 @@
 """
-The network's trees, and how they join the hierarchy. With a weight w for each lane:
+The network's trees, and how they join the hierarchy. With a weight w for each booster:
 
     score = w_0 (level + fresh trees) + w_1 (hierarchy + correcting trees)
 
@@ -13,10 +13,10 @@ import numpy as np
 from pydantic import model_validator
 
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
-from smallpool_shared.likelihoods.base import Scores
+from smallpool_shared.families.values import Scores
+from smallpool_shared.trees.boosters import BOOSTERS, FOLDS, FRESH, FoldedRows, LevelPrior
 from smallpool_shared.trees.forest import Forest
-from smallpool_shared.trees.lanes import FOLDS, FRESH, LANES, FoldedRows, LevelPrior
-from smallpool_shared.wire.records import Record
+from smallpool_shared.wire.records import Record, renamed
 
 Weights = tuple[float, float]
 
@@ -24,38 +24,40 @@ _LEVEL_STEPS = 8
 
 
 class SharedTrees(Record):
-    """lane (T,) and fold (T,) say where each tree grew."""
+    """booster (T,) and fold (T,) say where each tree grew."""
+
+    upgrades = (renamed(lane="booster"),)
 
     forest: Forest
-    lane: Integers
+    booster: Integers
     fold: Integers
     level: LevelPrior
     weights: Weights = (0.5, 0.5)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.lane.shape == self.fold.shape == (len(self.forest),):
-            raise ValueError("each tree needs a lane and a fold")
+        if not self.booster.shape == self.fold.shape == (len(self.forest),):
+            raise ValueError("each tree needs a booster and a fold")
         return self
 
     def fits(self, columns: int, blocks: int) -> bool:
         has_blocks = self.forest.values.shape[2:] == self.level.mean.shape == (blocks,)
         return has_blocks and bool(self.forest.cuts.column.max() < columns)
 
-    def by_lane(self, values: FloatsWithBlanks) -> Floats:
-        """The trees' sums (lanes, F, n, K), for values (n, columns)."""
-        groups = np.equal.outer(np.arange(len(LANES) * FOLDS), self.lane * FOLDS + self.fold)
+    def by_booster(self, values: FloatsWithBlanks) -> Floats:
+        """The trees' sums (boosters, F, n, K), for values (n, columns)."""
+        groups = np.equal.outer(np.arange(len(BOOSTERS) * FOLDS), self.booster * FOLDS + self.fold)
         sums = self.forest.weighted_sums(values, groups.astype(float))
-        return sums.reshape(len(LANES), FOLDS, *sums.shape[1:])
+        return sums.reshape(len(BOOSTERS), FOLDS, *sums.shape[1:])
 
     @cached_property
     def averaged(self) -> Forest:
         """What the trees add to a new row's score."""
-        return self.forest.scaled(np.where(self.lane == FRESH, *self.weights) / FOLDS)
+        return self.forest.scaled(np.where(self.booster == FRESH, *self.weights) / FOLDS)
 
 
-class OwnLanes(NamedTuple):
-    """The lanes at one business: its levels (F, 1, K), and its rows' sums (lanes, F, n, K)."""
+class OwnBoosters(NamedTuple):
+    """At one business: its levels (F, 1, K), and its rows' sums (boosters, F, n, K)."""
 
     rows: FoldedRows
     levels: Floats
@@ -64,8 +66,8 @@ class OwnLanes(NamedTuple):
     @classmethod
     def fit(
         cls, trees: SharedTrees, values: FloatsWithBlanks, rows: FoldedRows, hierarchy: Scores
-    ) -> "OwnLanes":
-        sums = trees.by_lane(values)
+    ) -> "OwnBoosters":
+        sums = trees.by_booster(values)
         if not len(values):
             return cls(rows, np.tile(trees.level.mean, (FOLDS, 1, 1)), sums)
         levels = (hierarchy.mean - sums[FRESH]).mean(axis=1, keepdims=True)

@@ -28,6 +28,11 @@ _FORMAT = "#format"  # of a record inside another; absent in format 1
 _STORED = object()
 
 
+def renamed(**new_names: str) -> Upgrade:
+    """An upgrade that gives each of these fields its new name."""
+    return lambda fields: {new_names.get(name, name): value for name, value in fields.items()}
+
+
 class Record(BaseModel):
     """
     A value that can be sent or stored. Those that stand alone set `kind`.

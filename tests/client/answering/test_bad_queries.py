@@ -131,7 +131,7 @@ def test_well_formed_queries_with_wrong_shapes_and_values(kind, uses, bounded_me
 
 @every_query
 def test_a_query_at_the_start_of_a_run(kind, uses):
-    needs_earlier_rounds = kind.kind in ("histograms", "refine", "grow", "weigh")
+    needs_earlier_rounds = kind.kind in ("histograms", "ep update", "grow", "weigh")
     needs_earlier_rounds |= issubclass(kind, NoisyQuery)
     assert (outcome(uses[kind][0].to_bytes(), 0, {}) == "refused") == needs_earlier_rounds
 

@@ -98,7 +98,7 @@ def test_a_range_is_round_and_wide_but_not_useless(scale, centre):
 
 
 def test_a_shared_range_does_not_show_an_outlier():
-    assert draft(3, x=[*range(N - 1), 987654]).columns[0].high == 80
+    assert draft(3, x=[*(k + 0.5 for k in range(N - 1)), 987654]).columns[0].high == 80
 
 
 def test_dates_have_years_ahead():

@@ -27,10 +27,10 @@ def test_templates_are_read_by_name(name):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "format is 2"),
-        ("format = 1", "format 1", "not valid TOML.*line 14"),
-        pytest.param("format = 1", "format = " + "[" * 5000, "not valid TOML", id="deep"),
-        pytest.param("format = 1", "format = " + "9" * 5000, "not valid TOML", id="long"),
+        ("format = 2", "format = 3", "format is 3"),
+        ("format = 2", "format 2", "not valid TOML.*line 15"),
+        pytest.param("format = 2", "format = " + "[" * 5000, "not valid TOML", id="deep"),
+        pytest.param("format = 2", "format = " + "9" * 5000, "not valid TOML", id="long"),
         ("\n[target]", "\n[goal]", r"no \[target\]"),
         ("high = 5000", "", "'spend' needs low and high"),
         ("high = 5000", "high = -500", "low must be below high"),

@@ -39,7 +39,7 @@ def test_a_group_that_the_model_fails_stands_out(tmp_path):
     ]
     south, rows = report.groups[1], rows.take(is_south)
     forecast, left = shop.model.forecast(rows), rows.y == 1
-    flagged = forecast.members[:, 1] & ~forecast.members[:, 0]
+    flagged = forecast.region.members[:, 1] & ~forecast.region.members[:, 0]
     measures = (south.flagged, south.outcome_rate, south.false_alarms, south.missed, south.auc)
     assert [measure.value for measure in measures] == pytest.approx(
         [

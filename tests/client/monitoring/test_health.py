@@ -44,11 +44,11 @@ def test_figures_equal_those_computed_plainly(tmp_path, task):
     new = shop.predict_then_learn(shop.customers(400))
     forecast, summary = shop.model.forecast(new), health(shop.monitor)
     if task == "regression":
-        covered = (forecast.interval[:, 0] <= new.y) & (new.y <= forecast.interval[:, 1])
+        covered = (forecast.region.low <= new.y) & (new.y <= forecast.region.high)
         error = np.sqrt(np.mean((forecast.expected[:, 0] - new.y) ** 2))
         assert summary.recent.error.value == pytest.approx(error)
     else:
-        covered = forecast.members[np.arange(400), new.y.astype(int)]
+        covered = forecast.region.members[np.arange(400), new.y.astype(int)]
         chances = forecast.expected[:, 1] if task == "binary" else forecast.expected
         expected = roc_auc_score(new.y, chances, multi_class="ovr")
         assert summary.recent.auc.value == pytest.approx(expected)

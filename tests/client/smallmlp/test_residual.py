@@ -3,8 +3,9 @@ import pytest
 
 from smallpool_client.smallmlp import residual
 from smallpool_client.smallmlp.residual import fit_residual
-from smallpool_shared.likelihoods.logistic import Logistic
-from smallpool_shared.likelihoods.normal import Normal
+from smallpool_shared.families.logistic import Logistic
+from smallpool_shared.families.normal import Normal
+from smallpool_shared.families.values import Observations
 from tests.support.own_pattern import business, gain
 
 TASKS = ["binary", "multiclass", "regression"]
@@ -29,7 +30,7 @@ def test_out_of_fold_corrections_know_nothing_of_their_own_rows(monkeypatch):
     held_out, fitted = [], []
     for seed in range(30):
         x, y, offset = business("regression", "none", 100, 85, seed)
-        found = fit_residual(x, y, offset, Normal(), seed)
+        found = fit_residual(x, Observations(y), offset, Normal(), seed)
         errors = y - offset[:, 0]
         held_out.append(np.corrcoef(errors, found.out_of_fold[:, 0])[0, 1])
         fitted.append(np.corrcoef(errors, found.network.predict(x).mean(axis=0)[:, 0])[0, 1])
@@ -39,31 +40,33 @@ def test_out_of_fold_corrections_know_nothing_of_their_own_rows(monkeypatch):
 
 def test_the_seed_fixes_the_result_and_the_targets_unit_does_not_matter():
     x, y, offset = business("regression", "product", 300, 6, 0)
-    first, again = (fit_residual(x, y, offset, Normal(), 7) for _ in range(2))
+    first, again = (fit_residual(x, Observations(y), offset, Normal(), 7) for _ in range(2))
     assert (first.network.to_bytes(), first.weight) == (again.network.to_bytes(), again.weight)
-    small = fit_residual(x, y / 64, offset / 64, Normal(), 7)
+    small = fit_residual(x, Observations(y / 64), offset / 64, Normal(), 7)
     assert small.weight == pytest.approx(first.weight / 64)
 
 
 def test_a_large_business_trains_on_a_sample_and_corrects_every_row(monkeypatch):
     monkeypatch.setattr(residual, "MAX_ROWS", 800)
     x, y, offset = business("regression", "product", 3000, 6, 0)
-    found = fit_residual(x, y, offset, Normal(), 0)
+    found = fit_residual(x, Observations(y), offset, Normal(), 0)
     correction = found.weight * found.out_of_fold[:, 0]
     assert np.mean((correction - 0.8 * x[:, 0] * x[:, 1]) ** 2) < 0.15
 
 
 def test_an_extreme_row_gets_a_bounded_correction():
     x, y, offset = business("binary", "product", 300, 6, 0)
-    network = fit_residual(x, y, offset, Logistic(), 0).network
+    network = fit_residual(x, Observations(y), offset, Logistic(), 0).network
     np.testing.assert_array_equal(*(network.predict(np.full((1, 6), far)) for far in (10, 1e9)))
 
 
 def test_nothing_is_learned_where_nothing_can_be():
     x, y, offset = business("regression", "product", 100, 6, 0)
-    assert fit_residual(x[:0], y[:0], offset[:0], Normal(), 0) is None
-    assert fit_residual(x[:, :0], y, offset, Normal(), 0) is None
-    assert fit_residual(x, offset[:, 0], offset, Normal(), 0) is None
-    assert fit_residual(np.ones_like(x), y, offset, Normal(), 0) is None
+    assert fit_residual(x[:0], Observations(y[:0]), offset[:0], Normal(), 0) is None
+    assert fit_residual(x[:, :0], Observations(y), offset, Normal(), 0) is None
+    assert fit_residual(x, Observations(offset[:, 0]), offset, Normal(), 0) is None
+    assert fit_residual(np.ones_like(x), Observations(y), offset, Normal(), 0) is None
     # No event in 100 rows is no surprise at a rate of 2%.
-    assert fit_residual(x, np.zeros(100), np.full((100, 1), -3.9), Logistic(), 0) is None
+    assert (
+        fit_residual(x, Observations(np.zeros(100)), np.full((100, 1), -3.9), Logistic(), 0) is None
+    )

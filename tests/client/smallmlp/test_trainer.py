@@ -13,7 +13,7 @@ from smallpool_client.smallmlp.objective import Objective
 from smallpool_client.smallmlp.recipe import Recipe
 from smallpool_client.smallmlp.trainer import Trainer, one_thread
 from smallpool_shared.errors import SmallpoolError
-from tests.support.own_pattern import LIKELIHOODS
+from tests.support.own_pattern import FAMILIES
 
 PLAIN_LOSSES = {
     "regression": lambda s, t: functional.mse_loss(s[:, 0], t, reduction="none") / 2,
@@ -29,7 +29,7 @@ def start(task="binary", activation="tanh"):
     outputs = 3 if task == "multiclass" else 1
     x, y = rng.normal(3, 2, (42, 4)), rng.integers(max(outputs, 2), size=42)
     offset, weight = rng.normal(size=(42, outputs)), rng.uniform(0.5, 2, 42)
-    objective = Objective(LIKELIHOODS[task], y.astype(float), offset, weight)
+    objective = Objective(FAMILIES[task], y.astype(float), offset, weight)
     folds = make_folds(y, 3, 0.25, rng)
     recipe = Recipe((7, 5), activation, 0.01, 0.02, dropout=0, batch_size=99, averaging=0)
     return x, objective, folds, Trainer(x, standardise(x, 9, 3), objective, folds, recipe, rng)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from smallpool_shared.schema.words import squash, words_of
+from smallpool_shared.schema.words import names_time, squash, words_of
 
 _PERSON = "customer|cust|client|member|user|subscriber|patient|borrower|guest|person|employee"
 _RECORD = "account|acct|policy|order|invoice|loan|claim|transaction|ticket|card|record|case|serial"
@@ -66,6 +66,8 @@ def by_reliability(identifiers: list[str]) -> tuple[str, ...]:
 
 def _ends_in_id(name: str) -> bool:
     words = words_of(name)
+    if names_time(" ".join(word for word in words if word != "id")):
+        return False  # a week's id counts weeks
     return bool(words) and (words[-1] in ("id", "uid", "uuid", "guid") or words[0] == "id")
 
 

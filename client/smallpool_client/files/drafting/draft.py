@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from smallpool_client.files.conforming import identifiers
 from smallpool_client.files.conforming.matching import find_column, table_name
+from smallpool_client.files.drafting.clocks import counts_time
 from smallpool_client.files.drafting.ranges import date_range, number_range, outcome_range
 from smallpool_client.files.reading.cells import Cells, commonest_spellings
 from smallpool_client.files.reading.dates import parse_date, parse_digits, read_dates
@@ -16,6 +17,7 @@ from smallpool_client.files.reading.numbers import parse_number, read_numbers
 from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_client.files.reading.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.registry import FAMILIES
 from smallpool_shared.schema.outcomes import guess_purpose, is_event
 from smallpool_shared.schema.schema import (
     MAX_CLASSES,
@@ -45,8 +47,8 @@ def draft_schema(
     min_rows: int = 1,
 ) -> Schema:
     """A category or an extreme value shapes the schema only if `min_rows` rows hold it."""
-    if task not in (None, "binary", "multiclass", "regression"):
-        raise SmallpoolError(f"The task is binary, multiclass or regression, not {quote(task)}.")
+    if task is not None and task not in FAMILIES:
+        raise SmallpoolError(f"The task is one of {', '.join(FAMILIES)}, not {quote(task)}.")
     target = find_column(table, target, "target")
     business = None if business is None else find_column(table, business, "business")
     if business == target:
@@ -85,8 +87,10 @@ def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
         low, high = date_range(read_dates(cells), min_rows)
         return Column(name=name, type="date", low=low, high=high)
     if is_number and not identifiers.is_code(name, counts):
-        low, high = number_range(name, read_numbers(cells), min_rows)
-        return Column(name=name, type="number", low=low, high=high)
+        values = read_numbers(cells)
+        is_clock = counts_time(values)
+        low, high = number_range(values, min_rows, is_clock)
+        return Column(name=name, type="number", low=low, high=high, counts_time=is_clock)
     merged = _merge_spellings(counts)
     common = [category for category, rows in merged.most_common() if rows >= min_rows]
     categories = tuple(sorted(common[:MOST_CATEGORIES], key=category_key))
@@ -114,7 +118,7 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
     task = task or _infer_task(cells, counts)
     purpose = guess_purpose(name, task, list(counts))
     if task == "regression":
-        low, high = outcome_range(name, read_numbers(cells), min_rows)
+        low, high = outcome_range(read_numbers(cells), min_rows)
         return Target(name=name, task=task, low=low, high=high), purpose
     if len(counts) > (limit := 2 if task == "binary" else MAX_CLASSES):
         rarest = counts.most_common()[-1][0]

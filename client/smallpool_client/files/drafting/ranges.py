@@ -7,18 +7,19 @@ import numpy as np
 
 from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.schema.days import to_date, to_day
-from smallpool_shared.schema.words import is_clock
 
 _HEADROOM = 0.25
 _YEARS_AHEAD = 5
 _STRAYS = 2
 
 
-def number_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
+def number_range(
+    values: FloatsWithBlanks, min_rows: int, counts_time: bool = False
+) -> tuple[float, float]:
     least, most = _extremes(values, min_rows)
     span = most - least if most - least > 1e-9 * abs(most) else abs(most) or 1.0
     # A count of weeks keeps growing after the sample ends.
-    ahead = 1.0 if is_clock(name) else _HEADROOM
+    ahead = 1.0 if counts_time else _HEADROOM
     power = math.floor(math.log10(max(span / 5, 1e-100)))
     step = next((m for m in (1, 2, 5) if m * 10.0**power >= span / 5), 10) * 10.0**power
     low = round(math.floor((least - _HEADROOM * span) / step) * step, -power)
@@ -26,9 +27,9 @@ def number_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[fl
     return (max(low, 0.0) if least >= 0 else low), high
 
 
-def outcome_range(name: str, values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
+def outcome_range(values: FloatsWithBlanks, min_rows: int) -> tuple[float, float]:
     """A range from 0 keeps forecasts from going below it, and a refund must not undo that."""
-    low, high = number_range(name, values, min_rows)
+    low, high = number_range(values, min_rows)
     is_amount = _extremes(values, max(min_rows, _STRAYS + 1))[0] >= 0
     return (max(low, 0.0) if is_amount else low), high
 

@@ -31,6 +31,7 @@ _HEADER = """\
 #   categories  Every category that the network should tell apart
 #   aliases     Other names for the column, such as ["months", "months active"]
 #   unit        Shown in reasons, such as "months". With "%", a cell of 15% is 15, not 0.15.
+#   counts_time true for a number that keeps rising, such as a week's. Margins then widen past it.
 
 """
 
@@ -89,7 +90,7 @@ def _section(part: Column | Target) -> str:
 
 def _parse(document: dict[str, Any]) -> Schema:
     version = document.pop("format", Schema.format())
-    if version != Schema.format():
+    if type(version) is not int or not 1 <= version <= Schema.format():
         raise SmallpoolError(
             f"the format is {version}, but this smallpool reads format {Schema.format()}. "
             "Upgrade smallpool"
@@ -99,6 +100,8 @@ def _parse(document: dict[str, Any]) -> Schema:
         raise SmallpoolError("there is no [target] section. Add one, with a name and a task")
     if not isinstance(columns, list) or not all(isinstance(column, dict) for column in columns):
         raise SmallpoolError("each column needs its own [[columns]] section")
+    for upgrade in Schema.upgrades[version - 1 :]:
+        columns = upgrade({"columns": columns})["columns"]
     document["target"] = _parse_part(Target, target, "the target")
     document["columns"] = [
         _parse_part(Column, column, f"the column '{column.get('name', f'number {i}')}'")

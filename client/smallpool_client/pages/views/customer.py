@@ -40,7 +40,7 @@ def customer(desk: Desk, fields: Fields) -> Fields:
         "figure": words.figure(target, expected[which], scale),
         "level": f"{100 * (1 - model.alpha):.4g}%",
         "credible": ends(forecast.credible),
-        "interval": ends(forecast.interval),
+        "interval": None if target.labels else ends(forecast.region.array),
         "possible": [words.outcome(target, label) for label in possible],
         "chances": [
             {"label": label, "share": share, "text": words.percent(share)}

@@ -12,14 +12,14 @@ from smallpool_server.training.features import SHORTEST_TREND, candidates
 from smallpool_server.training.private.accountant import Accountant
 from smallpool_server.training.run import Program
 from smallpool_shared.arrays import Floats
+from smallpool_shared.families.numbers import BINS, histogram_moments, number_edges
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.schema.schema import Column, Schema, Target
 
 _COUNTS_PART, _ZOOM_PART = 0.15, 0.03
-_BINS = 16
 _RAMPS = 4
-_FINEST = 1 / 150  # of a range: the width at which bins stop narrowing towards zero
 _UNSEEN_TAIL = 0.02
 _NUMBER_STRETCH = 0.5  # so that a number weighs as much in a row's length as an even yes or no
 _MOST_FEATURES = 120
@@ -39,11 +39,7 @@ class Histogram(NamedTuple):
     is_sure: NDArray[np.bool_]
 
     def mean_and_deviation(self) -> tuple[float, float]:
-        """Values are taken as even within a cell."""
-        weights = self.shares + 1e-9
-        middles, widths = (self.edges[1:] + self.edges[:-1]) / 2, np.diff(self.edges)
-        mean = float(np.average(middles, weights=weights))
-        variance = np.average((middles - mean) ** 2 + widths**2 / 12, weights=weights)
+        mean, variance = histogram_moments(self.edges, self.shares)
         return mean, math.sqrt(variance)
 
     def ramps(self, column: int, count: int) -> list[tuple[Feature, float]]:
@@ -88,16 +84,16 @@ def take_private_census(
     found = yield from _count(accountant, _COUNTS_PART, edges, rows, numbers)
     bounds = {k: found[k].crowded_range() for k in numbers}
     # A range far wider than its values leaves them all in a cell or two, which get a closer look.
-    if closer := {k: _number_edges(*ends) for k, ends in bounds.items() if ends is not None}:
+    if closer := {k: number_edges(*ends) for k, ends in bounds.items() if ends is not None}:
         for k, detail in (yield from _count(accountant, _ZOOM_PART, closer, rows, numbers)).items():
             if detail.is_sure.sum() > 2:
                 found[k] = detail._replace(blank=found[k].blank)
             else:
                 # Nearly all rows hold one value, and the rest may lie anywhere in the range.
-                found[k] = found[k]._replace(shares=found[k].shares + _UNSEEN_TAIL / _BINS)
+                found[k] = found[k]._replace(shares=found[k].shares + _UNSEEN_TAIL / BINS)
     scaled = [_scaled(schema, feature, found) for feature in candidates(schema).features()[1:]]
     for k, column in enumerate(schema.columns):
-        if column.type == "number" and curves:
+        if column.type == "number" and curves and k != schema.exposure_column:
             scaled += found[k].ramps(k, _RAMPS)
     ranked = sorted(range(len(scaled)), key=lambda k: -scaled[k][1])[: _MOST_FEATURES - 1]
     kept = [
@@ -105,11 +101,11 @@ def take_private_census(
         *(scaled[k] for k in sorted(ranked) if scaled[k][1]),
     ]
     features, variance = [feature for feature, _ in kept], np.array([v for _, v in kept])
-    if not schema.target.labels:
-        encoder = Encoder.of(features, *found[OUTCOME].mean_and_deviation())
-        return PrivateCensus(encoder, variance, rows, np.zeros(0))
-    shares = found[OUTCOME].shares + 0.01
-    return PrivateCensus(Encoder.of(features), variance, rows, shares / shares.sum())
+    family, outcome, index = family_for(schema.target), found[OUTCOME], schema.exposure_column
+    exposure = 1.0 if index is None else found[index].mean_and_deviation()[0]
+    summary = family.summarise(outcome.edges, outcome.shares, exposure)
+    encoder = Encoder.of(features, family.scale_for(summary))
+    return PrivateCensus(encoder, variance, rows, np.array(summary.label_shares))
 
 
 def stretch_for(encoder: Encoder, variance: Floats) -> Floats:
@@ -154,19 +150,13 @@ def _codes(column: Column | Target) -> int:
 
 
 def _edges(column: Column | Target) -> Floats:
+    if isinstance(column, Target):
+        return family_for(column).bin_edges()
     if codes := _codes(column):
         return np.arange(codes + 1, dtype=np.float64) - 0.5
-    if isinstance(column, Column) and column.type == "date":
-        return np.linspace(column.low, column.high, _BINS + 1).astype(np.float64)
-    return _number_edges(column.low, column.high)
-
-
-def _number_edges(low: float, high: float) -> Floats:
-    """Narrow near zero, where amounts and counts crowd, and even in a range far from zero."""
-    unit = _FINEST * (high - low)
-    steps = np.linspace(math.asinh(low / unit), math.asinh(high / unit), _BINS + 1)
-    edges: Floats = unit * np.sinh(steps, dtype=np.float64)
-    return edges
+    if column.type == "date":
+        return np.linspace(column.low, column.high, BINS + 1).astype(np.float64)
+    return number_edges(column.low, column.high)
 
 
 def _scaled(schema: Schema, feature: Feature, found: dict[int, Histogram]) -> tuple[Feature, float]:

@@ -21,12 +21,11 @@ from smallpool_server.training.learned_scales import LearnedScales
 from smallpool_server.training.private.accountant import Accountant, NoisyTotal
 from smallpool_server.training.private.census import PrivateCensus, stretch_for
 from smallpool_server.training.run import Program
-from smallpool_server.training.trust import Hint
+from smallpool_server.training.trust import InformativePrior
 from smallpool_shared.arrays import Floats
+from smallpool_shared.families.base import Family
 from smallpool_shared.inference.linalg import plus_diagonal, unpack
-from smallpool_shared.likelihoods.base import Likelihood
 from smallpool_shared.privacy.release import Release
-from smallpool_shared.privacy.scores import slope_unit
 from smallpool_shared.queries.noisy_fit import (
     GRADIENT_WEIGHT,
     SLOPE_WEIGHT,
@@ -38,8 +37,8 @@ from smallpool_shared.queries.noisy_fit import (
 _CURVATURE_PART = 0.15
 # Early gradients are taken far from the solution, so they get less and count for less.
 _GRADIENT_SHARES = np.array([1.0, 1.5, 2.0, 2.5, 3.0, 3.0])
-_REACH = 0.7  # standard deviations of a number
-_LENGTH = 1.2  # of a usual stretched row, before it is shortened
+_HUBER_DELTA = 0.7  # standard deviations of a number
+_LENGTH = 1.2  # of a usual stretched row, before it is clipped
 _SCATTER = 0.7  # a bounded residual's mean square, over its slope as the query gives it
 
 
@@ -60,10 +59,10 @@ class Descent(NamedTuple):
 
 
 def descend(
-    likelihood: Likelihood,
+    family: Family,
     census: PrivateCensus,
     start: Start,
-    hint: Hint | None,
+    informative: InformativePrior | None,
     accountant: Accountant,
 ) -> Program[Descent]:
     encoder, earlier = census.encoder, start.earlier
@@ -72,23 +71,27 @@ def descend(
         NoisyCurvature(share=accountant.share(_CURVATURE_PART), encoder=encoder, stretch=stretch)
     )
     products = _cleaned(total, census.rows * census.variance * (stretch / _LENGTH) ** 2)
-    scales, mean = LearnedScales(encoder, hint), start.mean
+    scales, mean = LearnedScales(encoder, informative), start.mean
     points, totals = [], []
     for step, share in enumerate(_GRADIENT_SHARES):
         budget_share = accountant.share(share / _GRADIENT_SHARES[step:].sum())
         query = NoisyGradient(
-            share=budget_share, encoder=encoder, stretch=stretch, mean=mean, reach=_REACH
+            share=budget_share,
+            encoder=encoder,
+            stretch=stretch,
+            mean=mean,
+            huber_delta=_HUBER_DELTA,
         )
         totals.append((yield from accountant.ask(query)))
         points.append(mean)
-        evidence, gain = _evidence(likelihood, census.rows, products, stretch, points, totals)
+        evidence, gain = _evidence(family, census.rows, products, stretch, points, totals)
         if earlier:
             evidence = Evidence(
                 evidence.precision + earlier.precision, evidence.shift + earlier.shift
             )
         scales.learn_prior(evidence)
         fit = combine(scales.prior, evidence)
-        mean = fit.mean - (likelihood.blocks > 1) * fit.mean.mean(axis=0)
+        mean = fit.mean - (family.blocks > 1) * fit.mean.mean(axis=0)
         if accountant.is_empty:
             break
     influence = np.linalg.solve(fit.precision, gain)
@@ -102,7 +105,7 @@ def descend(
         influence=influence,
         stretch=stretch,
         variance=census.variance,
-        reach=_REACH,
+        huber_delta=_HUBER_DELTA,
     )
     return Descent(fit._replace(mean=mean), release, scales.prior, scales.trust, len(totals))
 
@@ -125,7 +128,7 @@ def _cleaned(total: NoisyTotal, diagonal: Floats) -> Floats:
 
 
 def _evidence(
-    likelihood: Likelihood,
+    family: Family,
     rows: float,
     products: Floats,
     stretch: Floats,
@@ -145,8 +148,8 @@ def _evidence(
     # Too high a slope only slows the descent; too low a one would overshoot.
     slope = np.minimum((np.maximum(slope, 0) + noise) / (SLOPE_WEIGHT * rows), 1)
     precisions, shifts, gains = [], [], []
-    for block in range(likelihood.blocks):
-        rate = _LENGTH * slope[block] / slope_unit(likelihood, _REACH)
+    for block in range(family.blocks):
+        rate = _LENGTH * slope[block] / family.slope_unit(_HUBER_DELTA)
         jacobian = rate * products / stretch
         error = plus_diagonal(_SCATTER * slope[block] * products, (noise / GRADIENT_WEIGHT) ** 2)
         gain = np.linalg.solve(error, jacobian).T

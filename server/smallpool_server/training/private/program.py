@@ -9,7 +9,8 @@ from smallpool_server.training.run import Program
 from smallpool_server.training.transfer import Transfer, bind
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
@@ -25,7 +26,7 @@ _COUNT_PART = 0.02
 _SURELY_ROWS = 5  # standard deviations of the count's noise
 _OUTGROWN = 3  # times the last model's rows: its scales are then worth measuring again
 _SLOPE_DOUBT = 0.15**2
-_LEVEL_SPREAD, _SPREAD = 0.3**2, 0.05**2
+_LEVEL_VARIANCE, _SLOPE_VARIANCE = 0.3**2, 0.05**2
 
 
 def train_privately(
@@ -36,7 +37,7 @@ def train_privately(
     previous: PooledModel | None,
 ) -> Program[PooledModel]:
     accountant = Accountant(RunBudget.for_training(guarantee))
-    epsilon, likelihood = guarantee.epsilon, likelihood_for(schema.target)
+    epsilon, family = guarantee.epsilon, family_for(schema.target)
     yield from accountant.open()
     count = yield from accountant.ask(NoisyCounts(share=accountant.share(_COUNT_PART)))
     counted, doubt = float(count.parts["rows"][0]), _SURELY_ROWS * count.noise
@@ -60,13 +61,13 @@ def train_privately(
     else:
         # These totals ignore which business a row is from. Businesses differ far more in a number
         # than in a rate, and curves would bend to fit their levels.
-        curves = settings.model == "auto" and bool(schema.target.labels)
+        curves = settings.model == "auto" and not family.has_dispersion
         census = yield from take_private_census(schema, accountant, rows, curves)
         transfer = bind(prior, schema, census.encoder)
         variance = np.append(census.variance, np.ones(len(transfer.encoder) - len(census.encoder)))
         census = census._replace(encoder=transfer.encoder, variance=variance)
-        start = Start(_base_rates(census, likelihood.blocks))
-    descent = yield from descend(likelihood, census, start, transfer.hint, accountant)
+        start = Start(_base_rates(census, family))
+    descent = yield from descend(family, census, start, transfer.informative, accountant)
     population = _population(descent)
     prior_use = transfer.report(descent.trust, descent.prior, population)
     warnings = [*prior_use.warnings()] if prior_use else []
@@ -99,22 +100,20 @@ def _bound_again(prior: Prior | None, schema: Schema, encoder: Encoder) -> Trans
     return transfer if is_same else Transfer(encoder, None, None)
 
 
-def _base_rates(census: PrivateCensus, blocks: int) -> Floats:
-    mean = np.zeros((blocks, len(census.encoder)))
-    if len(census.label_shares):
-        logs = np.log(census.label_shares)
-        mean[:, 0] = logs - logs.mean() if blocks > 1 else logs[1] - logs[0]
+def _base_rates(census: PrivateCensus, family: Family) -> Floats:
+    mean = np.zeros((family.blocks, len(census.encoder)))
+    mean[:, 0] = family.null_scores(census.label_shares)
     return mean
 
 
 def _population(descent: Descent) -> Population:
     """
-    How far businesses differ is not released, so the spread is a usual one that each business
+    How far businesses differ is not released, so the variance is a usual one that each business
     may widen. Doubt about the overall steepness lets it mend what the noise has shrunk.
     """
     mean = descent.fit.mean
     slopes = mean * (np.arange(mean.shape[1]) > 0)
     covariance = np.linalg.inv(descent.fit.precision)
     covariance += _SLOPE_DOUBT * np.einsum("ki,kj->kij", slopes, slopes)
-    spread = np.append(_LEVEL_SPREAD, np.full(mean.shape[1] - 1, _SPREAD))
-    return Population(mean=mean, precision=np.linalg.inv(covariance), spread=spread)
+    between = np.append(_LEVEL_VARIANCE, np.full(mean.shape[1] - 1, _SLOPE_VARIANCE))
+    return Population(mean=mean, precision=np.linalg.inv(covariance), between_variance=between)

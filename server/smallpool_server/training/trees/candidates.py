@@ -9,8 +9,8 @@ from smallpool_server.training.features import WEEK, YEAR
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.trees.boosters import BOOSTERS, FOLDS
 from smallpool_shared.trees.cuts import MAX_CUTS, Cut, Cuts
-from smallpool_shared.trees.lanes import FOLDS, LANES
 
 SMALLEST_LEAF = 10  # rows, over the whole network
 
@@ -57,7 +57,7 @@ def _calendar_cuts(column: int, days: Distribution) -> Iterator[Cut]:
 
 class Sampler:
     """
-    Draws cuts for each lane and fold: some blindly, and the rest where cuts or their columns have
+    Draws cuts for each booster and fold: some blindly, the rest where cuts or their columns have
     lately gained. A fold follows only its own gains, which its held-out rows had no part in.
     """
 
@@ -66,21 +66,21 @@ class Sampler:
         self._siblings = np.bincount(cuts.column)[cuts.column]
         blind = 1 / np.sqrt(self._siblings)
         self._blind = blind / blind.sum()
-        self._gains = np.tile(1e-9 * self._blind, (len(LANES), FOLDS, 1))
+        self._gains = np.tile(1e-9 * self._blind, (len(BOOSTERS), FOLDS, 1))
         self._tried = min(tried, (len(cuts) + 1) // 2)
         self._random = np.random.default_rng(seed)
 
-    def draw(self, lanes: Integers) -> Integers:
+    def draw(self, boosters: Integers) -> Integers:
         """Distinct cuts (A, F, C)."""
-        gains = self._gains[lanes].reshape(-1, len(self._column))
+        gains = self._gains[boosters].reshape(-1, len(self._column))
         by_column = np.array([np.bincount(self._column, row)[self._column] for row in gains])
         focus = (gains + by_column / self._siblings) / (2 * gains.sum(axis=1, keepdims=True))
         chances = _FOCUS * focus + (1 - _FOCUS) * self._blind
         waits = self._random.exponential(size=chances.shape) / chances
         drawn = np.argsort(waits, axis=1, kind="stable")[:, : self._tried]
-        return drawn.reshape(len(lanes), FOLDS, self._tried)
+        return drawn.reshape(len(boosters), FOLDS, self._tried)
 
-    def reward(self, lanes: Integers, chosen: Integers, gains: Floats) -> None:
+    def reward(self, boosters: Integers, chosen: Integers, gains: Floats) -> None:
         """`chosen` and `gains` are (A, F, D)."""
         self._gains *= _MEMORY
-        np.add.at(self._gains, (lanes[:, None, None], np.arange(FOLDS)[:, None], chosen), gains)
+        np.add.at(self._gains, (boosters[:, None, None], np.arange(FOLDS)[:, None], chosen), gains)

@@ -1,10 +1,18 @@
 """Yes or no: P(y = 1) = 1 / (1 + exp(-f))."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import log_ndtr
 
-from smallpool_shared.arrays import Floats, Integers
-from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites, matched_sites
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.families.base import matched_sites
+from smallpool_shared.families.labels import Labels
+from smallpool_shared.families.values import (
+    Observations,
+    Scores,
+    Sites,
+)
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
@@ -18,33 +26,44 @@ def sigmoid(f: Floats) -> Floats:
     return event
 
 
-class Logistic(Likelihood):
-    blocks = 1
+@dataclass(frozen=True)
+class Logistic(Labels):
+    labels: tuple[str, ...] = ("0", "1")
 
-    def first_sites(self, y: Floats) -> Sites:
-        rate = (y.sum() + 1) / (len(y) + 2)
+    label_counts = range(2, 3)
+    takes_prior = True
+
+    def null_scores(self, label_shares: Floats | tuple[float, ...]) -> Floats:
+        return np.diff(np.log(label_shares))
+
+    def first_sites(self, observed: Observations) -> Sites:
+        y, weights = observed.y, observed.weights
+        rate = (weights @ y + 1) / (weights.sum() + 2)
         precision = np.full((len(y), 1), rate * (1 - rate))
         return Sites(precision, precision * np.log(rate / (1 - rate)) + y[:, None] - rate)
 
-    def better_sites(self, y: Floats, cavity: Scores, sites: Sites) -> Sites:
-        sign = 2 * y[:, None] - 1
+    def better_sites(self, observed: Observations, cavity: Scores, sites: Sites) -> Sites:
+        sign = 2 * observed.y[:, None] - 1
         _, slope, curvature = _averaged(sign * cavity.mean, cavity.variance)
         return matched_sites(cavity, sign * slope[:, None], curvature[:, None])
 
-    def expected(self, scores: Scores) -> Floats:
+    def expected(self, scores: Scores, exposure: FloatsWithBlanks | None = None) -> Floats:
         event = np.minimum(_averaged(*scores)[0], 1)
         return np.column_stack([1 - event, event])
 
-    def inverse_link(self, f: Floats) -> Floats:
+    def inverse_link(self, f: Floats, exposure: FloatsWithBlanks | None = None) -> Floats:
         return sigmoid(f)
 
-    def loss_at(self, y: Floats, f: Floats) -> Floats:
-        losses: Floats = np.logaddexp(0, (1 - 2 * y) * f[:, 0])
+    def loss_at(self, observed: Observations, f: Floats) -> Floats:
+        losses: Floats = np.logaddexp(0, (1 - 2 * observed.y) * f[:, 0])
         return losses
 
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, observed: Observations, f: Floats) -> tuple[Floats, Floats]:
         event = sigmoid(f)
-        return y[:, None] - event, event * (1 - event)
+        return observed.y[:, None] - event, event * (1 - event)
+
+    def focus(self, expected: Floats) -> Integers:
+        return np.ones(len(expected), dtype=np.int64)
 
     def sensitivity(self, start: Floats, end: Floats, which: Integers) -> Floats:
         step = np.where(np.abs(end - start) < 1e-6, 1e-6, end - start)
@@ -74,13 +93,13 @@ def _averaged_wide(mean: Floats, variance: Floats) -> Floats:
     Z(m) = exp(m + v / 2) Z(-m - v).
     """
     is_far = mean < -variance / 2
-    spread = np.sqrt(variance)
-    u = (np.where(is_far, -mean - variance, mean)[:, None] - _NOISE) / spread[:, None]
+    sd = np.sqrt(variance)
+    u = (np.where(is_far, -mean - variance, mean)[:, None] - _NOISE) / sd[:, None]
     log_terms = log_ndtr(u) + _LOG_NOISE_WEIGHTS
     top = log_terms.max(axis=1)
     log_z = top + np.log(np.exp(log_terms - top[:, None]).sum(axis=1))
     density = np.exp(_LOG_NOISE_WEIGHTS - u * u / 2 - log_z[:, None]) / np.sqrt(2 * np.pi)
-    slope = density.sum(axis=1) / spread
+    slope = density.sum(axis=1) / sd
     curvature = slope**2 + (u * density).sum(axis=1) / variance
     z = np.exp(log_z + np.minimum(mean + variance / 2, 0))
     return np.array([z, np.where(is_far, 1 - slope, slope), curvature])

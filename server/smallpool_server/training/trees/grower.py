@@ -1,5 +1,5 @@
 """
-The trees in flight. In each lane and fold, place d holds a tree with d levels: a round gives each
+The trees in flight. For each booster and fold, place d has a tree with d levels: a round gives each
 its next level and moves it on, and the tree in place D gets its leaves' values.
 
 A node is split only where both halves hold SMALLEST_LEAF rows, so several leaves of a tree can
@@ -15,26 +15,26 @@ from smallpool_server.training.run import Total
 from smallpool_server.training.trees.candidates import SMALLEST_LEAF
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.queries.grow import Grow, Plan
-from smallpool_shared.trees.lanes import FOLDS, LANES
+from smallpool_shared.trees.boosters import BOOSTERS, FOLDS
 
 _SPLIT_PENALTY = 2.0  # rows
 
 
 class Grown(NamedTuple):
-    """A round's finished trees, by lane and then by fold."""
+    """A round's finished trees, by booster and then by fold."""
 
-    lane: Integers
+    booster: Integers
     questions: Integers
     values: Floats
     cover: Floats
 
 
-class Nursery:
+class TreeGrower:
     """It starts full of trees that never split, so that the first round already finishes some."""
 
     def __init__(self, depth: int, blocks: int) -> None:
-        models = (len(LANES), FOLDS)
-        self.lanes = np.array(LANES)
+        models = (len(BOOSTERS), FOLDS)
+        self.boosters = np.array(BOOSTERS)
         self._questions = np.zeros((*models, depth + 2, depth), dtype=np.int64)
         # A leaf's group is named by the first leaf in it, and is open while it could be split.
         self._group = np.zeros((*models, depth + 1, 2**depth), dtype=np.int64)
@@ -42,14 +42,14 @@ class Nursery:
         self._values = np.zeros((*models, 2**depth, blocks))
 
     def query(self, candidates: Integers, plan: Plan | None) -> Grow:
-        group, is_open = self._group[self.lanes], self._is_open[self.lanes]
+        group, is_open = self._group[self.boosters], self._is_open[self.boosters]
         return Grow(
             plan=plan,
-            lanes=self.lanes,
-            questions=self._questions[self.lanes],
+            boosters=self.boosters,
+            questions=self._questions[self.boosters],
             nodes=_numbered(group[:, :, :-1], is_open[:, :, :-1]),
             leaves=_numbered(group[:, :, -1], np.True_),
-            values=self._values[self.lanes],
+            values=self._values[self.boosters],
             candidates=candidates,
         )
 
@@ -60,9 +60,9 @@ class Nursery:
         # Members may have left since the node was split.
         values = rate * gradient / (curvature + penalty) * (rows >= SMALLEST_LEAF)
         cover = np.maximum(rows[:, 0], SMALLEST_LEAF) / np.bincount(groups.ravel())
-        self._values[self.lanes] = values[groups]
+        self._values[self.boosters] = values[groups]
         questions, groups = np.concatenate(query.questions[:, :, -2]), np.concatenate(groups)
-        return Grown(query.lanes.repeat(FOLDS), questions, values[groups], cover[groups])
+        return Grown(query.boosters.repeat(FOLDS), questions, values[groups], cover[groups])
 
     def deepen(self, query: Grow, total: Total) -> tuple[Integers, Floats]:
         """Gives each tree the candidate that gains most. Returns those cuts and gains (A, F, D)."""
@@ -72,7 +72,7 @@ class Nursery:
         can_split = np.minimum(passing[:, -1], failing[:, -1]) >= SMALLEST_LEAF
         node_gains = (_fit(passing) + _fit(failing) - _fit(whole)) * can_split
 
-        group, nodes = self._group[self.lanes, :, :-1], query.nodes
+        group, nodes = self._group[self.boosters, :, :-1], query.nodes
         leaf, levels = np.arange(group.shape[-1]), np.arange(group.shape[-2])
         gains = node_gains[nodes * (group == leaf)].sum(axis=3)
         best = gains.argmax(axis=-1)
@@ -83,9 +83,9 @@ class Nursery:
         rows = np.where(can_split[which], halves, whole[nodes, -1, 0])
         questions = query.questions[:, :, :-1].copy()
         questions[:, :, levels, levels] = chosen
-        self._questions[self.lanes, :, 1:] = questions
-        self._group[self.lanes, :, 1:] = group + bit * can_split[which]
-        self._is_open[self.lanes, :, 1:] = rows >= 2 * SMALLEST_LEAF
+        self._questions[self.boosters, :, 1:] = questions
+        self._group[self.boosters, :, 1:] = group + bit * can_split[which]
+        self._is_open[self.boosters, :, 1:] = rows >= 2 * SMALLEST_LEAF
         return chosen, np.maximum(gains.max(axis=-1), 0)
 
 

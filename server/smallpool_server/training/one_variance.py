@@ -1,11 +1,11 @@
-"""The linear model: one spread sigma ~ HalfNormal(2) for all coefficients, by quadrature."""
+"""The linear model: one standard deviation between businesses, sigma ~ HalfNormal(2)."""
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
 from smallpool_server.training.evidence import Evidence, MeanPrior, combine
 from smallpool_server.training.run import Total
-from smallpool_server.training.trust import Hint, trusted_prior
+from smallpool_server.training.trust import InformativePrior, trusted_prior
 from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import unpack
 
@@ -18,16 +18,16 @@ _STEADY = 0.05
 _NEGLIGIBLE = 7.0  # below the peak of the log density
 
 
-class OneSpread:
+class OneVariance:
     """Each round gives sigma's log density at the nodes, and the next grid closes in on it."""
 
-    def __init__(self, width: int, hint: Hint | None) -> None:
-        self._hint = hint
+    def __init__(self, width: int, informative: InformativePrior | None) -> None:
+        self._informative = informative
         self._grid = _LIMITS[0] + (np.log(3.0) - _LIMITS[0]) * _LOBATTO
         self.prior = MeanPrior.vague(width)
         self.trust = 0.0
         self.base = np.ones(width)
-        self.spread = self.base * 0.2**2
+        self.between_variance = self.base * 0.2**2
         self.weights: Floats = np.zeros(0)
         self.settled = False
         self._steps: list[Floats] = []
@@ -47,19 +47,19 @@ class OneSpread:
         log_density += fine - sigma**2 / (2 * SIGMA_SCALE**2)
         density = np.exp(log_density - log_density.max())
         density /= density.sum()
-        used, found = np.sqrt([self.spread[0], density @ sigma**2])
+        used, found = np.sqrt([self.between_variance[0], density @ sigma**2])
         diagonal = unpack(total["P"][0, 0], len(self.base)).diagonal()
         aim = self._aim(used, found, diagonal.sum() / diagonal[0])
         # Linear interpolation in sigma^2: the weights are never negative, and keep its mean.
         shares = [np.interp((sigma * aim / found) ** 2, self.nodes, e) for e in np.eye(NODES)]
-        self.weights, self.spread = np.array(shares) @ density, self.base * aim**2
+        self.weights, self.between_variance = np.array(shares) @ density, self.base * aim**2
         is_resolved = self._move_grid(fine, log_density, np.log((aim + _SHIFT) / (found + _SHIFT)))
         is_steady = abs(aim - used) < _STEADY * (aim + 0.2)
         self.settled = bool(is_resolved and is_steady and len(self._steps) > 2)
         mixed = (np.tensordot(self.weights, total[part], 1) for part in ("P", "h"))
         evidence = Evidence.unpacked(*mixed)
         self.prior, self.trust = trusted_prior(
-            MeanPrior.vague(len(self.base)), self._hint, evidence
+            MeanPrior.vague(len(self.base)), self._informative, evidence
         )
         return evidence
 

@@ -1,5 +1,5 @@
 """
-Two lanes of boosting, each grown once for every fold on the rows of the other folds.
+Two boosters, each grown once for every fold on the rows of the other folds.
 
     FRESH:      score = the business's level + trees
     CORRECTING: score = the hierarchy's leave-one-out score + trees
@@ -8,6 +8,7 @@ The first suits outcomes that follow rules, and the second those that are nearly
 between businesses. Shapes: F folds, n rows, K scores a row.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,15 +16,16 @@ import numpy as np
 from pydantic import Field
 
 from smallpool_shared.arrays import Floats, Integers
-from smallpool_shared.likelihoods.base import Likelihood, Sites
-from smallpool_shared.likelihoods.normal import noise_of
-from smallpool_shared.likelihoods.registry import likelihood_for
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.values import (
+    Observations,
+)
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.schema import Target
+from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.folds import folds_of
 from smallpool_shared.wire.records import Record
 
-FRESH, CORRECTING = LANES = (0, 1)
+FRESH, CORRECTING = BOOSTERS = (0, 1)
 FOLDS = 5
 _COPIES_TOGETHER = 3
 
@@ -37,17 +39,18 @@ class LevelPrior(Record):
 
 @dataclass(frozen=True)
 class FoldedRows:
-    """One business's outcomes (n,) and folds (n,). `noise` is 1 unless the outcome is a number."""
+    """One business's outcomes, their folds (n,) and its dispersion."""
 
-    likelihood: Likelihood
-    y: Floats
+    family: Family
+    observed: Observations
     folds: Integers
-    noise: float
+    dispersion: float
 
     @classmethod
-    def of(cls, target: Target, rows: Rows, y: Floats, seed: int, sites: Sites) -> "FoldedRows":
-        noise = 1.0 if target.labels else noise_of(sites)
-        return cls(likelihood_for(target), y, _folds(rows, seed), noise)
+    def of(
+        cls, family: Family, schema: Schema, rows: Rows, seed: int, dispersion: float
+    ) -> "FoldedRows":
+        return cls(family, schema.observations(rows), _folds(rows, seed), dispersion)
 
     @cached_property
     def in_training(self) -> Floats:
@@ -56,22 +59,22 @@ class FoldedRows:
 
     def unseen(self, by_fold: Floats) -> Floats:
         """From (..., F, n, K), each row's entry (..., n, K) for the trees that never saw it."""
-        return by_fold[..., self.folds, np.arange(len(self.y)), :]
+        return by_fold[..., self.folds, np.arange(len(self.folds)), :]
 
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
-        """Gradient and curvature of the log likelihood at scores (..., n, K)."""
+        """Gradient and curvature of the weighted log likelihood at scores (..., n, K)."""
         flat = scores.reshape(-1, scores.shape[-1])
-        y = np.tile(self.y, len(flat) // len(self.y))
-        gradient, curvature = self.likelihood.derivatives(y, flat)
+        observed = self.observed.tiled(math.prod(scores.shape[:-2]))
+        gradient, curvature = map(observed.weighted, self.family.derivatives(observed, flat))
         return gradient.reshape(scores.shape), curvature.reshape(scores.shape)
 
     def level_step(
         self, prior: LevelPrior, levels: Floats, gradient: Floats, curvature: Floats
     ) -> Floats:
-        """A bounded Newton step for the fresh lane's levels (F, 1, K), from (F, n, K)."""
-        rows, stiffness = self.in_training.swapaxes(1, 2), self.noise / prior.variance
+        """A bounded Newton step for the fresh booster's levels (F, 1, K), from (F, n, K)."""
+        rows, stiffness = self.in_training.swapaxes(1, 2), self.dispersion / prior.variance
         pull = rows @ gradient - stiffness * (levels - prior.mean)
-        step: Floats = self.likelihood.step * pull / (rows @ curvature + stiffness)
+        step: Floats = self.family.step * pull / (rows @ curvature + stiffness)
         return step.clip(-1, 1)
 
 

@@ -1,11 +1,18 @@
 """One of K classes: P(y = k) is proportional to exp(f_k), with a block of coefficients each."""
 
-from functools import cached_property
+import sys
+from functools import cache
 
 import numpy as np
 
-from smallpool_shared.arrays import Floats, Integers
-from smallpool_shared.likelihoods.base import Likelihood, Scores, Sites, matched_sites
+from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.families.base import matched_sites
+from smallpool_shared.families.labels import Labels
+from smallpool_shared.families.values import (
+    Observations,
+    Scores,
+    Sites,
+)
 
 _PAIRS = 32
 _PATH, _PATH_WEIGHTS = np.polynomial.legendre.leggauss(12)
@@ -17,19 +24,26 @@ def softmax(f: Floats) -> Floats:
     return shares
 
 
-class Softmax(Likelihood):
+@cache
+def _points(blocks: int) -> Floats:
+    """Fixed points (K, S) whose mean and covariance are exactly those of N(0, I)."""
+    draws = np.random.RandomState(0).standard_normal((_PAIRS, blocks))
+    whitened = np.linalg.qr(draws).Q.T * np.sqrt(_PAIRS)
+    return np.hstack([whitened, -whitened])
+
+
+class Softmax(Labels):
+    label_counts = range(2, sys.maxsize)
     # Blocks are updated side by side, and two rival classes would each correct the same error.
     step = 0.7
 
-    def __init__(self, classes: int) -> None:
-        self.blocks = classes
+    @property
+    def blocks(self) -> int:
+        return len(self.labels)
 
-    @cached_property
-    def _points(self) -> Floats:
-        """Fixed points (K, S) whose mean and covariance are exactly those of N(0, I)."""
-        draws = np.random.RandomState(0).standard_normal((_PAIRS, self.blocks))
-        whitened = np.linalg.qr(draws).Q.T * np.sqrt(_PAIRS)
-        return np.hstack([whitened, -whitened])
+    def null_scores(self, label_shares: Floats | tuple[float, ...]) -> Floats:
+        logs: Floats = np.log(label_shares)
+        return logs - float(logs.mean())
 
     def _at_points(self, scores: Scores) -> tuple[Floats, Floats]:
         """
@@ -39,10 +53,10 @@ class Softmax(Likelihood):
         """
         shared = 0.75 * np.maximum(scores.variance.min(axis=1, keepdims=True) - 1, 0)
         temperature = np.sqrt(1 + 6 * shared / np.pi**2)
-        spread = np.sqrt(scores.variance - shared) / temperature
+        sd = np.sqrt(scores.variance - shared) / temperature
         centre = (scores.mean - scores.mean.max(axis=1, keepdims=True)) / temperature
         # In place and class by class: this is most of the time that many classes take.
-        p = spread.T[:, :, None] * self._points[:, None]
+        p = sd.T[:, :, None] * _points(self.blocks)[:, None]
         p += centre.T[:, :, None]
         np.exp(p.clip(-300, 300, out=p), out=p)
         p /= p.sum(axis=0)
@@ -51,14 +65,15 @@ class Softmax(Likelihood):
     def _indicators(self, y: Floats) -> Floats:
         return np.eye(self.blocks)[y.astype(np.intp)]
 
-    def first_sites(self, y: Floats) -> Sites:
-        chosen = self._indicators(y)
-        rate = (chosen.sum(axis=0) + 1) / (len(y) + self.blocks)
-        precision = np.tile(rate * (1 - rate), (len(y), 1))
+    def first_sites(self, observed: Observations) -> Sites:
+        chosen, weights = self._indicators(observed.y), observed.weights
+        rate = (weights @ chosen + 1) / (weights.sum() + self.blocks)
+        precision = np.tile(rate * (1 - rate), (len(chosen), 1))
         return Sites(precision, precision * (np.log(rate) - np.log(rate).mean()) + chosen - rate)
 
-    def better_sites(self, y: Floats, cavity: Scores, sites: Sites) -> Sites:
+    def better_sites(self, observed: Observations, cavity: Scores, sites: Sites) -> Sites:
         """Under cavity times likelihood: g = y - E[p] and c = E[p (1 - p)] - Var[p]."""
+        y = observed.y
         p, temperature = self._at_points(cavity)
         weights = p[np.arange(len(y)), y.astype(np.intp)][:, :, None]
         weights = weights / weights.sum(axis=1, keepdims=True)
@@ -68,17 +83,16 @@ class Softmax(Likelihood):
         slope = (self._indicators(y) - first) / temperature
         return matched_sites(cavity, slope, curvature / temperature**2)
 
-    def expected(self, scores: Scores) -> Floats:
+    def expected(self, scores: Scores, exposure: FloatsWithBlanks | None = None) -> Floats:
         probabilities: Floats = self._at_points(scores)[0].mean(axis=2)
         return probabilities
 
-    def loss_at(self, y: Floats, f: Floats) -> Floats:
-        losses: Floats = -np.log(softmax(f)[np.arange(len(y)), y.astype(np.intp)])
-        return losses
+    def loss_at(self, observed: Observations, f: Floats) -> Floats:
+        return self.loss_of(observed.y, softmax(f))
 
-    def derivatives(self, y: Floats, f: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, observed: Observations, f: Floats) -> tuple[Floats, Floats]:
         p = softmax(f)
-        return self._indicators(y) - p, p * (1 - p)
+        return self._indicators(observed.y) - p, p * (1 - p)
 
     def sensitivity(self, start: Floats, end: Floats, which: Integers) -> Floats:
         chosen, total = np.eye(self.blocks)[which], np.zeros_like(end)

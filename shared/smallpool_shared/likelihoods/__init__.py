@@ -1,1 +1,0 @@
-"""How an outcome depends on a score, one kind of outcome to a file."""
