@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from smallpool.api import SmallMLModel
+    from smallpool.estimators.classifier import FederatedClassifier
+    from smallpool.estimators.regressor import FederatedRegressor
     from smallpool_client.local.gain import rank_by_gain
     from smallpool_client.smallmlp.classifier import SmallMLPClassifier
     from smallpool_client.smallmlp.regressor import SmallMLPRegressor
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
+    "FederatedClassifier",
+    "FederatedRegressor",
     "SmallMLModel",
     "SmallMLPClassifier",
     "SmallMLPRegressor",
@@ -23,6 +27,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "FederatedClassifier": "smallpool.estimators.classifier",
+    "FederatedRegressor": "smallpool.estimators.regressor",
     "SmallMLModel": "smallpool.api",
     "SmallMLPClassifier": "smallpool_client.smallmlp.classifier",
     "SmallMLPRegressor": "smallpool_client.smallmlp.regressor",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from smallpool.checksum import with_checksum, without_checksum
 from smallpool.options import Options
@@ -18,6 +19,7 @@ from smallpool.simulation.network import TrainedNetwork, split_by_business
 from smallpool.simulation.own_schema import with_own_target
 from smallpool.simulation.table_notes import table_notes, warn_about
 from smallpool.simulation.training import Trained, train_network
+from smallpool.simulation.weights import weighted
 from smallpool_client.answering.newcomer import adapt_newcomer
 from smallpool_client.files.atomic import replacing
 from smallpool_client.files.conforming.conform import (
@@ -94,9 +96,11 @@ class SmallMLModel(Options):
         target: str,
         business: str,
         public: pd.DataFrame | Sequence[pd.DataFrame] | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Rows with a blank outcome are left out. `public` tables become a transfer prior."""
-        self._fit(table, target, business, public)
+        self._fit(table, target, business, public, sample_weight)
         warn_about(self._table_notes)
         return self
 
@@ -134,9 +138,12 @@ class SmallMLModel(Options):
         target: str,
         business: str,
         public: pd.DataFrame | Sequence[pd.DataFrame] | None,
+        sample_weight: ArrayLike | None = None,
     ) -> Job:
         settings, schema = self.settings, self._schema_for(table, target, business)
         names, rows = business_names(table, business), to_rows(table, schema)
+        if sample_weight is not None:
+            rows = weighted(rows, sample_weight, settings)
         rounds = count(1)
         job = Job(
             schema,

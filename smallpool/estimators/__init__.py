@@ -1,0 +1,1 @@
+"""A simulated network as a scikit-learn estimator."""
