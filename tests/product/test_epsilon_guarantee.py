@@ -42,6 +42,14 @@ def queries_of_a_run(schema):
     return [item.query for item in recorded(network(schema), epsilon=1.0)[1][1:]]
 
 
+@pytest.mark.parametrize(("weight", "counts_as"), [(0.25, 0.25), (1e6, 1)])
+def test_a_sample_weight_never_adds_to_a_rows_pull(weight, counts_as):
+    rows = rows_for(schema := schema_for(), 5, 0)
+    for query in queries_of_a_run(schema):
+        found = exact(query, schema, rows.replace(weight=np.full(5, weight)))
+        np.testing.assert_array_equal(found, exact(query, schema, rows, counts_as))
+
+
 def strange_rows(schema, count):
     rng = np.random.default_rng(0)
     odd = [0, 1, -1, 3, 10, -10, 1e300, -1e300, np.nan]

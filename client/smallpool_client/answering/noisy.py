@@ -48,6 +48,8 @@ def exact_sum(
     query: NoisyQuery, schema: Schema, rows: Rows, weights: Floats, state: RunState
 ) -> Integers:
     """In words. Rows move this by at most the sum of their weights times `sensitivity`."""
+    if rows.weight is not None:  # a sample weight may lessen a row's pull, and never add to it
+        weights = weights * np.minimum(rows.weight, 1)
     shapes = query.summed_shapes()
     total = np.zeros(size_of(shapes))
     for start in range(0, len(rows), _ROWS_AT_ONCE):
