@@ -23,6 +23,10 @@ from smallpool_shared.schema.schema import Schema, Task
 from smallpool_shared.schema.words import category_key
 from smallpool_shared.settings import ModelKind, Strategy
 
+# No row counts as more than one, or the posterior would be too sure and a member would clip it. So
+# weighting only takes information from the common class, while the privacy noise stays as it is.
+_LEAST_WEIGHT = 0.1
+
 
 class FederatedClassifier(ClassifierMixin, Federated):  # type: ignore[misc]
     """
@@ -32,9 +36,10 @@ class FederatedClassifier(ClassifierMixin, Federated):  # type: ignore[misc]
     rows are dealt to three members at random. `random_state` is SmallMLModel's `seed`, and the
     other parameters, but for `class_weight`, are its options.
 
-    `class_weight` is "balanced" or {class: weight}. A likelihood with class weights w estimates
-    q_k ~ w_k p_k. `predict` takes the largest q_k, which is the best guess if missing class k costs
-    w_k. `predict_proba` gives p_k ~ q_k / w_k, so that probabilities stay calibrated.
+    `class_weight` is "balanced" or {class: c_k}. The likelihood gives class k the weight
+    w_k = max(c_k / max(c), 0.1), and so estimates q_k ~ w_k p_k. `predict_proba` gives
+    p_k ~ q_k / w_k, which stays calibrated. `predict` takes the largest c_k p_k, which is the best
+    guess if missing class k costs c_k.
     """
 
     def __init__(
@@ -72,7 +77,7 @@ class FederatedClassifier(ClassifierMixin, Federated):  # type: ignore[misc]
             raise SmallpoolError("y holds one class, so there is nothing to learn.")
         self.class_weight_ = self._class_weights(codes, weight)
         if self.class_weight is not None:
-            weight = self.class_weight_[codes] * (1.0 if weight is None else weight)
+            weight = self._likelihood_weights()[codes] * (1.0 if weight is None else weight)
         labels = pd.Series(_as_labels(self.classes_), name=outcomes.name)
         task: Task = "binary" if len(labels) == 2 else "multiclass"
         self._train(table, labels.iloc[codes].set_axis(table.index), weight, task)
@@ -82,12 +87,12 @@ class FederatedClassifier(ClassifierMixin, Federated):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        likeliest = self._weighted_probabilities(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        best = (self.predict_proba(X) * self.class_weight_).argmax(axis=1)
+        return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """(n, classes), in the order of `classes_`."""
-        odds = self._weighted_probabilities(X) / self.class_weight_
+        odds = self._weighted_probabilities(X) / self._likelihood_weights()
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def predict_set(self, X: ArrayLike) -> list[set[Any]]:
@@ -105,10 +110,13 @@ class FederatedClassifier(ClassifierMixin, Federated):  # type: ignore[misc]
             by_label = {label: predictions[f"probability_{label}"] for label in labels}
         return np.column_stack([by_label[label] for label in self.labels_])
 
+    def _likelihood_weights(self) -> Floats:
+        return np.asarray(np.maximum(self.class_weight_ / self.class_weight_.max(), _LEAST_WEIGHT))
+
     def _class_weights(self, codes: NDArray[np.intp], weight: Floats | None) -> Floats:
-        """The largest is 1: one fraud that counted as fifty would make the posterior too sure."""
         if self.class_weight == "balanced":
-            weights = 1 / np.bincount(codes, weight)
+            totals = np.bincount(codes, weight)
+            weights = totals.mean() / totals
         else:
             try:
                 y = self.classes_[codes]
@@ -117,7 +125,7 @@ class FederatedClassifier(ClassifierMixin, Federated):  # type: ignore[misc]
                 raise SmallpoolError(f"Bad class_weight: {error}") from None
         if not np.all(np.isfinite(weights) & (weights > 0)):
             raise SmallpoolError("Each class weight must be a number above 0.")
-        return np.asarray(weights / weights.max())
+        return np.asarray(weights)
 
 
 def _as_labels(classes: NDArray[Any]) -> list[str]:

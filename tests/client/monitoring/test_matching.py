@@ -212,4 +212,4 @@ def test_the_log_gives_back_what_was_predicted(shop):
     scored = shop.monitor.predictions.fetch(index.take(np.argsort(index.keys)))
     new = new.take(np.argsort(new.keys))
     np.testing.assert_array_equal(scored.values, new.values)
-    np.testing.assert_array_equal(scored.margins, shop.model.forecast(new).members)
+    np.testing.assert_array_equal(scored.margins, shop.model.forecast(new).region.array)
