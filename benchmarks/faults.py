@@ -9,14 +9,15 @@ from tests.support.faults import survive
 
 
 def main(seed: int) -> None:
-    for model, private, runs in (("auto", False, 3), ("linear", True, 5), ("linear", False, 6)):
+    cases = (("auto", "auto", 3), ("linear", 3.0, 5), ("auto", None, 3), ("linear", None, 6))
+    for model, epsilon, runs in cases:
         with tempfile.TemporaryDirectory() as folder:
-            struck = survive(Path(folder), seed, runs, 6, private, model)
+            struck = survive(Path(folder), seed, runs, 6, epsilon, model)
         kinds, phases = Counter[str](), Counter[str]()
         for (kind, phase), count in sorted(struck.items()):
             kinds[kind] += count
             phases[phase] += count
-        print(f"{model}, {'with' if private else 'without'} epsilon: {runs} runs came to no harm.")
+        print(f"{model}, epsilon {epsilon}: {runs} runs came to no harm.")
         print(f"  Faults: {dict(kinds)}\n  Phases: {dict(sorted(phases.items()))}", flush=True)
 
 

@@ -67,6 +67,12 @@ def summary(model: SmallMLModel, predictions: pd.DataFrame) -> list[str]:
         f"{pooled.members:,} businesses learned '{target.name}' from {about}{pooled.rows:,} rows, "
         f"in {pooled.rounds} rounds. Scored {count:,} row{'' if count == 1 else 's'}."
     ]
+    lines.append(
+        f"Rehearsed {guarantee.describe()}. A simulation sees every row and seeds its noise, so "
+        "its results are not private."
+        if (guarantee := pooled.settings.guarantee)
+        else "Trained without noise: in a real network, every member would have to agree to that."
+    )
     if model.posterior:
         lines.append(model.posterior.summary())
     if target.task == "binary":

@@ -117,8 +117,8 @@ def configure(
     min_members: client_data.MinMembers = None,
 ) -> None:
     """Change this business's own rules, or the coordinator's address."""
-    from smallpool_client.business.joining import promise, with_choices
-    from smallpool_shared.settings import Settings
+    from smallpool_client.business.joining import with_choices
+    from smallpool_client.business.promise import promise
     from smallpool_shared.wire.address import Address
 
     chosen = given(trusts_members=trusts_members, min_members=min_members)
@@ -127,10 +127,15 @@ def configure(
         raise SmallpoolError("Give an option to change. `--help` lists them.")
     business = open_business(home)
     limits = with_choices(business.limits(), **chosen)
-    if address:
-        business.home.facts.set(address=str(Address.parse(address)))
+    moved_to = Address.parse(address) if address else None
+    if no_epsilon:
+        privacy.ask_consent()
+    if moved_to:
+        business.home.facts.address = str(moved_to)
     business.set_limits(limits)
-    say(["Changed.", *promise(Settings.from_bytes(business.home.terms().settings), limits)])
+    if "epsilon" in chosen:
+        business.home.facts.became_private_at = None
+    say(["Changed.", *promise(business.settings(), limits)])
 
 
 @app.command()

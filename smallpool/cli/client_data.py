@@ -60,7 +60,8 @@ def join(
     date_order: reading.DateOrder = None,
 ) -> None:
     """Join a network. If this fails, the code can be used again."""
-    from smallpool_client.business.joining import Joining, promise
+    from smallpool_client.business.joining import Joining
+    from smallpool_client.business.promise import promise
     from smallpool_shared.host.folders import home_folder
     from smallpool_shared.trust.invites import Invite
     from smallpool_shared.wire.address import Address
@@ -74,8 +75,10 @@ def join(
     chosen |= privacy.privacy_choice(yearly_epsilon, epsilon, no_epsilon)
     limits = joining.limits(**chosen)
     source = _confirm_columns(source, table, joining.schema)
+    if no_epsilon:
+        privacy.ask_consent()
     business = joining.complete(source, table, limits)
-    version = business.home.facts.get("local_version")
+    version = business.home.facts.local_version
     say(
         [
             f"Joined as '{joining.name}'.",
@@ -166,7 +169,7 @@ def predict(
     from smallpool_client.source import Source
 
     offer, opened = offers.offer_from(value, cost, success, outcome), open_home(home)
-    scorer, known = Scorer(opened), Source.from_bytes(opened.facts.get("source"))
+    scorer, known = Scorer(opened), Source.from_bytes(opened.facts.source)
     schema = scorer.model()[1].layout
     target = schema.target
     form = given(encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order)

@@ -11,6 +11,10 @@ from smallpool.cli.service_options import Home, given, open_network
 
 _SCHEMA = Option(metavar="FILE", help="The network's schema: a file, or a template such as churn.")
 _ADDRESS = Option(metavar="HOST:PORT", help="Where members reach this coordinator.")
+_NEEDS_CONSENT = (
+    "Without noise, the totals can show you single customers' outcomes. So a member takes part "
+    "only if it too gives --no-epsilon, to `smallpool client join` or `configure`."
+)
 
 Model = Annotated[
     Literal["auto", "linear"] | None,
@@ -37,7 +41,10 @@ Retrain = Annotated[
     bool | None,
     Option("--retrain/--no-retrain", help="Retrain unasked, once there is a model (on at first)."),
 ]
-RetrainDays = Annotated[float | None, Option(help="Retrain at this age (30). 0 is never by age.")]
+RetrainDays = Annotated[
+    float | None,
+    Option(help="Retrain at this age (30; under a yearly epsilon, at least 183). 0 is never."),
+]
 PauseHours = Annotated[float | None, Option(help="The least time before an unasked run (1).")]
 WindowDays = Annotated[
     int | None, Option(help="Learn only from rows of the last so many days. 0 (at first) is all.")
@@ -83,6 +90,8 @@ def init(
         f"Made a network in {folder}. Next, leave `smallpool coordinator serve` running, and "
         "`smallpool coordinator invite NAME` each business."
     )
+    if no_epsilon:
+        typer.echo(_NEEDS_CONSENT)
 
 
 def configure(
@@ -125,6 +134,13 @@ def configure(
         if prior or no_prior:
             network.set_prior(transfer)
     typer.echo("Changed. It applies from the next training.")
+    if no_epsilon:
+        typer.echo(_NEEDS_CONSENT)
+    elif "epsilon" in options:
+        typer.echo(
+            "Published versions keep the privacy that they were trained with. A member whose own "
+            "limit is stricter takes no part until it runs `smallpool client configure`."
+        )
     if address:
         typer.echo("Restart `serve`, and have members run `smallpool client configure --address`.")
 

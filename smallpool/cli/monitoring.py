@@ -28,7 +28,7 @@ def fairness(
     from smallpool_client.source import Source
 
     opened = open_home(home)
-    usual = Source.from_bytes(opened.facts.get("source"))
+    usual = Source.from_bytes(opened.facts.source)
     form = usual.model_dump(include={"encoding", "decimal", "date_order"})
     table = (Source.at(data, **form) if data else usual).load()
     with Monitor(opened.folder) as monitor:
@@ -68,7 +68,7 @@ def alerts(
 
 
 def check(home: Home = None, as_json: AsJson = False) -> None:
-    """Sum now how members' predictions turned out. `serve` also does this daily."""
+    """Sum now how members' predictions turned out. `serve` does this too, monthly with noise."""
     from smallpool_server.operator.findings import outcome_status
     from smallpool_server.service.checker import request_check
 

@@ -1,7 +1,9 @@
 """The three privacy options, which mean the same in every command."""
 
+import sys
 from typing import Annotated, Any
 
+import typer
 from typer import Option
 
 from smallpool_shared.errors import SmallpoolError
@@ -31,3 +33,12 @@ def privacy_choice(
     if yearly_epsilon is not None:
         return {"epsilon": "auto", "yearly_epsilon": yearly_epsilon}
     return {"epsilon": epsilon} if no_epsilon or epsilon is not None else {}
+
+
+def ask_consent() -> None:
+    """Before --no-epsilon takes effect at a business. With no terminal, nobody is asked."""
+    from smallpool_client.business.promise import WITHOUT_NOISE
+
+    typer.echo(WITHOUT_NOISE)
+    if sys.stdin and sys.stdin.isatty() and not typer.confirm("Answer without noise?"):
+        raise SmallpoolError("You did not agree, so nothing was changed.")

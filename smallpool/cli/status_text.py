@@ -12,9 +12,13 @@ def coordinator_lines(state: dict[str, Any]) -> Iterator[str]:
     yield f"Coordinator at {state['address']}: {'serving' if state['serving'] else 'not running'}."
     yield (
         f"Predicts '{state['target']}' from {state['columns']} columns. Model {settings['model']}, "
-        f"alpha {settings['alpha']:g}, epsilon {settings['epsilon'] or 'off'}, "
-        f"{'with' if state['prior'] else 'no'} transfer prior."
+        f"alpha {settings['alpha']:g}, {'with' if state['prior'] else 'no'} transfer prior."
     )
+    if state["budget"]:
+        yield state["budget"]["text"]
+    else:
+        yield "Privacy: the next run adds no noise, so only members who have agreed take part."
+    yield from (f"Note: {notice}" for notice in state["notices"])
     active = [member for member in members if member["state"] == "active"]
     yield ""
     yield f"Members: {len(active)}, of which {sum(m['online'] for m in active)} online."
@@ -30,10 +34,12 @@ def coordinator_lines(state: dict[str, Any]) -> Iterator[str]:
         if position < _VERSIONS_SHOWN or is_current:
             yield (
                 f"  version {version['number']}  {_when(version['published_at'])}  "
-                f"{version['members']:,} businesses, {version['rows']:,} rows"
+                f"{version['members']:,} businesses, {'about ' if version['guarantee'] else ''}"
+                f"{version['rows']:,} rows{'' if version['guarantee'] else ', without noise'}"
                 f"{'  (published)' if is_current else ''}"
             )
         if is_current:
+            yield f"    {version['privacy']}"
             yield from (f"    Note: {warning}" for warning in version["warnings"])
     yield from state["monitoring"]["text"]
     for run in state["runs"][:1]:
@@ -66,8 +72,10 @@ def client_lines(state: dict[str, Any]) -> Iterator[str]:
     else:
         readiness = "ready" if state["model_ready"] else "received, not yet adapted"
         yield f"Model: version {state['model_version']}, {readiness}."
+    if state["model_privacy"]:
+        yield f"  {state['model_privacy']}"
     yield from (f"Problem: {problem}" for problem in state["problems"])
-    yield from (f"Note: {note}" for note in state["notes"])
+    yield from (f"Note: {note}" for note in (*state["notices"], *state["notes"]))
     yield from state["monitoring"]["text"]
     if state["budget"]:
         yield state["budget"]["text"]

@@ -16,7 +16,7 @@ from smallpool.synthetic import synthetic_customers
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.business import Business
 from smallpool_client.business.data import data_from
-from smallpool_client.business.joining import promise
+from smallpool_client.business.promise import promise
 from smallpool_client.business.status import business_status
 from smallpool_client.daemon.tasks import Task
 from smallpool_client.daemon.worker import Worker, WorkerFailed

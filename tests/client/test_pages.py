@@ -75,7 +75,7 @@ def test_every_page_works_for_the_other_tasks(tmp_path, task):
 
 def test_an_upload_never_touches_the_data_that_is_learned_from(business, client):
     def learned_from():
-        facts = business.home.facts.several("source", "data", "revision", "local")
+        facts = [getattr(business.home.facts, n) for n in ("source", "data", "revision", "local")]
         return facts, (business.home.folder / "own.csv").read_bytes()
 
     before = learned_from()

@@ -31,7 +31,7 @@ def row(tab, name):
 
 def test_from_an_empty_network_to_a_published_model(page, tmp_path):  # noqa: F811
     options = ("--model", "linear", "--no-retrain", "--wait", 1)
-    with LiveNetwork(tmp_path, *options, shops=4, rows=150) as live:
+    with LiveNetwork(tmp_path, *options, shops=4, rows=400) as live:
         with pytest.raises(SmallpoolError, match="Start `smallpool coordinator serve`"):
             live.coordinator("console")
         live.serve()
@@ -74,10 +74,14 @@ def test_from_an_empty_network_to_a_published_model(page, tmp_path):  # noqa: F8
         assert "Under way" in started.value.text()
         check_layout(page, "console-training")
         expect(heading).to_have_text("Model version 1 is published", timeout=SLOW)
-        expect(page.locator("#summary")).to_contain_text("450 rows at 3 businesses")
+        expect(page.locator("#summary")).to_contain_text(
+            re.compile(r"about \d+ rows at 3 businesses")
+        )
+        expect(page.locator("#privacy")).to_contain_text("Trained with noise: epsilon 8")
         expect(status).to_contain_text(f"Left out: {away}, because it was offline.")
         page.get_by_role("button", name="Train again").click()
         expect(heading).to_have_text("Model version 2 is published", timeout=SLOW)
+        expect(page.locator("#budget")).to_contain_text(re.compile(r"5\.9\d\s*Epsilon spent to"))
         check_layout(page, "console-overview")
 
         go(page, "Effects")

@@ -16,6 +16,7 @@ from smallpool_shared.privacy import accounting
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
+from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 from smallpool_shared.queries.registry import QUERIES
 from smallpool_shared.sums.ask import Ask
 from tests.support.members import (
@@ -81,7 +82,10 @@ def test_claimed_sensitivity_is_the_largest_change_that_a_row_causes(task):
     schema = schema_for(task)
     others = rows_for(schema, 30, 1)
     last_of_each_kind = {type(query): query for query in queries_of_a_run(schema)}
-    assert set(last_of_each_kind) == {kind for kind in QUERIES if issubclass(kind, NoisyQuery)}
+    # Monitoring's query is measured with the other tests of monitoring.
+    assert {NoisyOutcomes, *last_of_each_kind} == {
+        kind for kind in QUERIES if issubclass(kind, NoisyQuery)
+    }
     for honest in last_of_each_kind.values():
         largest = {}
         for k, query in enumerate([honest, *crafted(honest)]):

@@ -23,7 +23,10 @@ def flipped(rows):
 
 
 def test_outcomes_raise_alerts_at_home_and_retrain_the_network(tmp_path):
-    with LiveNetwork(tmp_path, "--model", "linear", rows=260) as live, webhook([]) as (url, posted):
+    with (
+        LiveNetwork(tmp_path, "--model", "linear", "--no-epsilon", rows=260) as live,
+        webhook([]) as (url, posted),
+    ):
         first, _, last = live.names
         past = {name: table[:100] for name, table in live.tables.items()}
         later = {name: table[100:] for name, table in live.tables.items()}
@@ -102,14 +105,14 @@ def test_outcomes_raise_alerts_at_home_and_retrain_the_network(tmp_path):
 @pytest.fixture
 def idle(tmp_path):
     """A network with two versions, and nothing running."""
-    with LiveNetwork(tmp_path) as live:
+    with LiveNetwork(tmp_path, "--no-epsilon") as live:
         model, _ = recorded(network(schema_for()), model="linear")
         for _ in range(2):
             live.network.versions.publish(model)
         yield live
 
 
-def test_a_coordinator_never_asks_under_epsilon(idle):
+def test_a_coordinator_never_asks_under_a_lifetime_epsilon(idle):
     def problem():
         idle.network.facts.set(check_requested=1, findings=None)
         asyncio.run(checker.Checker(idle.network, Hub()).check_if_due(idle.network.config()))

@@ -117,8 +117,10 @@ def test_effects_of_curves_and_of_private_models(network, console, options):
     network.configure(options)
     network.versions.publish(model)
     assert f"{last:.0%}" in console.get("/effects").text
-    assert ("noise added" in console.get("/").text) == bool(options)
     assert ("not summed" in console.get("/models").text) == bool(options)
+    network.configure({"epsilon": None if options else 1.0})  # the page is about the version
+    assert ("Trained with noise" in console.get("/").text) == bool(options)
+    assert ("Trained without noise" in console.get("/models/1/publish").text) != bool(options)
 
 
 def test_each_outcome_of_several_can_be_shown(network, console):

@@ -22,6 +22,7 @@ from smallpool_shared.trust.invites import Invite
 from tests.support.fixtures import restore_database
 from tests.support.live import process_command
 from tests.support.members import rows_for, schema_for
+from tests.support.private import YEARLY
 
 SCHEMA = schema_for()
 NAMES = ("a", "b", "c")
@@ -48,7 +49,8 @@ def see(network, names=NAMES, with_new_rows=()):
 @pytest.fixture
 def network(tmp_path):
     """Three members, online, and one published model."""
-    with closing(Network.create(tmp_path / "home", SCHEMA, "127.0.0.1:7443")) as network:
+    created = Network.create(tmp_path / "home", SCHEMA, "127.0.0.1:7443", None, {"epsilon": None})
+    with closing(created) as network:
         for name in NAMES:
             admit(network, name)
         network.runs.end(network.runs.request("test"), version=network.versions.publish(model()))
@@ -167,6 +169,21 @@ def test_a_restore_does_not_let_a_revoked_member_back_in(network, tmp_path):
     restored = Network(network.home)
     assert set(restored.members.active_keys()) == {"a", "c"} and (aside / FILE_NAME).exists()
     assert restored.versions.model(1).rows == 120 and restored.runs.unfinished() is None
+
+
+def test_spending_outlives_the_list_of_runs_and_a_restore(network, tmp_path):
+    network.configure({"epsilon": "auto"})
+    back_up(network, tmp_path / "backup")
+    for name in "abc":
+        for spent in (0.5, 0.5, 1.0):
+            network.spending.note(name, YEARLY, spent * YEARLY.rho)
+    network.database.run("DELETE FROM runs")
+    network.close()
+    restore(network.home, tmp_path / "backup")
+    with closing(Network(network.home)) as restored:
+        assert restored.spending.read().to_date() == pytest.approx(3 * YEARLY.rho)
+        with pytest.raises(SmallpoolError, match=r"is possible from 20\d\d-"):
+            training.request_training(restored)
 
 
 def test_a_database_of_format_1_opens(tmp_path):

@@ -19,15 +19,14 @@ def enrol(network, name, folder, rows, limits):
     network.members.admit(key_id(ticket.key.public_key()), key_id(identity.key.public_key()))
     data = Data(layout=config.layout, rows=rows, arrived=np.zeros(len(rows)), columns=())
     with closing(Home(folder, create=True)) as home:
-        home.facts.set(
-            name=name,
-            address=config.address,
-            key=key_to_bytes(identity.key),
-            certificate=identity.certificate,
-            authority=identity.authority,
-            terms=config.terms().SerializeToString(),
-            data=data.to_bytes(),
-            source_file=str(folder / "never written"),
-        )
-        home.facts.set(data_read=home.reading_stamp())
+        with home.facts.together():
+            home.facts.name = name
+            home.facts.address = config.address
+            home.facts.key = key_to_bytes(identity.key)
+            home.facts.certificate = identity.certificate
+            home.facts.authority = identity.authority
+            home.facts.terms = config.terms().SerializeToString()
+            home.facts.data = data.to_bytes()
+            home.facts.source_file = str(folder / "never written")
+        home.facts.data_read = home.reading_stamp()
         Business(home).set_limits(limits)

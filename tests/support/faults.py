@@ -10,23 +10,23 @@ import pytest
 
 from smallpool import SmallMLModel
 from smallpool.synthetic import synthetic_customers
-from smallpool_client.answering.budget import Budget
+from smallpool_client.business.business import Business
 from smallpool_client.business.scoring import Scorer
 from smallpool_client.home.home import Home
-from smallpool_shared.privacy.accounting import rho_of
+from smallpool_shared.privacy.spending import RunBudget
 from tests.support.live import COORDINATOR, LiveNetwork, until
 from tests.support.proxy import Proxy
 
-EPSILON = 3.0
 _PUBLISHED = 10**6
 
 
-def survive(folder, seed, runs, faults_per_run, private=False, model="linear"):
+def survive(folder, seed, runs, faults_per_run, epsilon="auto", model="linear"):
     """Returns how often each (fault, phase) struck. Raises if the network came to any harm."""
     options = ["--model", model, "--no-retrain", "--wait", 120, "--deadline", 240]
-    rng, struck, epsilon = random.Random(seed), Counter(), EPSILON if private else None
+    options += {"auto": [], None: ["--no-epsilon"]}.get(epsilon, ["--epsilon", epsilon])
+    rng, struck, private = random.Random(seed), Counter(), epsilon is not None
     with (
-        LiveNetwork(folder, *options, *(["--epsilon", EPSILON] if private else [])) as live,
+        LiveNetwork(folder, *options) as live,
         # The delay makes a round long enough to aim at.
         closing(Proxy(int(live.address.split(":")[1]), delay=0.03)) as proxy,
     ):
@@ -83,7 +83,7 @@ def _check_run(live, number, version, plain):
             assert asked == [(step, 0) for step in range(run.step)], "a query was paid for twice"
             scored = Scorer(home).score(own).table
             if plain is None:
-                _check_budget(home, rows=len(pd.read_csv(live.data(name))))
+                _check_budget(home, live.network, rows=len(pd.read_csv(live.data(name))))
                 continue
         assert np.array_equal(published.population.mean, plain.pooled.population.mean)
         expected = plain.predict(own.assign(shop=name))
@@ -92,16 +92,18 @@ def _check_run(live, number, version, plain):
     assert all("Traceback" not in live.log(name) for name in live.processes)
 
 
-def _check_budget(home, rows):
-    """A forgotten charge would leave some of a row's budget unspent."""
-    sql = "SELECT value FROM member_state WHERE name = ?"
-    budget = Budget.from_bytes(home.database.value(sql, Budget.kind))
-    assert len(budget.keys) == rows
-    assert budget.spent == pytest.approx(rho_of(EPSILON), rel=0.03)
+def _check_budget(home, network, rows):
+    """Every run is paid for once and in full, at the member and in the coordinator's record."""
+    account, runs = Business(home).as_stored().account, len(network.versions.all())
+    planned = [RunBudget.for_training(network.config().settings.guarantee).rho] * runs
+    for spending in (account.spending(), network.spending.read()):
+        assert [charge.rho for charge in spending.charges] == pytest.approx(planned, rel=0.03)
+    assert len(account.budget().keys) == rows
+    assert account.budget().spent.min() == pytest.approx(planned[0], rel=0.03)
 
 
 def _add_customers(live, batch):
-    """Rows that were there before have no budget left."""
+    """Under a lifetime epsilon, those who were there before have no budget left."""
     fresh = synthetic_customers(len(live.names), 60, seed=batch)
     fresh["customer_id"] += f"-{batch}"
     for name, own in fresh.groupby("shop"):

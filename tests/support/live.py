@@ -89,7 +89,7 @@ class LiveNetwork:
 
     def fact(self, name, fact):
         with closing(Home(self.home(name))) as home:
-            return home.facts.get(fact)
+            return getattr(home.facts, fact)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()

@@ -1,15 +1,15 @@
 """Synthetic businesses as `Rows`, and a coordinator that keeps every total."""
 
-import uuid
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from smallpool.simulation.noise import SeededNoise
+from smallpool.simulation.transports.memory import carry
 from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_server.training.program import train
-from smallpool_server.training.run import Run
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.settings import Settings
@@ -80,19 +80,19 @@ def summed(members, ask):
 
 def recorded(members, *, subtract=False, previous=None, prior=None, **settings):
     """Trains, and returns the model with all that the coordinator received."""
-    schema, roster = next(iter(members.values())).schema, tuple(members)
-    run = Run(
-        train(schema, Settings(**{"epsilon": None} | settings), len(members), prior, previous)
-    )
-    name, seen = uuid.uuid4().hex, []
-    while (query := run.query) is not None:
-        total, first = summed(members, Ask(name, run.step, 0, roster, query)), None
+    schema, seen = next(iter(members.values())).schema, []
+
+    def keep(ask, total):
+        query, first = ask.query, None
         if subtract:
-            without = summed(members, Ask(name, run.step, 1, roster[1:], query))
+            without = summed(members, replace(ask, attempt=1, roster=ask.roster[1:]))
             first = query.unflatten(from_words(total - without, query.bits))
         seen.append(Seen(query, query.unflatten(from_words(total, query.bits)), first))
-        run.receive(total, len(roster))
-    return run.result, seen
+
+    program = train(schema, Settings(**{"epsilon": None} | settings), len(members), prior, previous)
+    model, refusals = carry(program, members, on_total=keep)
+    assert not refusals
+    return model, seen
 
 
 def opening(query, run="run", roster=("a", "b", "c")):

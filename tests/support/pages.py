@@ -33,7 +33,9 @@ def trained_home(folder, table, target, **options):
     home.database.run("DELETE FROM forgotten")
     terms = home.terms()
     terms.schema = pooled.layout.to_bytes()
-    home.facts.set(terms=terms.SerializeToString(), data=None)
+    with home.facts.together():
+        home.facts.terms = terms.SerializeToString()
+        home.facts.data = None
     own = table[table["shop"] == table["shop"].iloc[0]].drop(columns="shop")
     own.to_csv(folder / "own.csv", index=False)
     os.utime(folder / "own.csv", (0, 0))

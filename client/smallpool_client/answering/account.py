@@ -17,8 +17,8 @@ from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.accounting import rho_of
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.privacy.policy import Guarantee
-from smallpool_shared.privacy.spending import DAY, RunBudget, Spending
-from smallpool_shared.schema.days import to_date
+from smallpool_shared.privacy.spending import RunBudget, Spending
+from smallpool_shared.privacy.status import when
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.state import State
 from smallpool_shared.wire.records import Record
@@ -62,7 +62,7 @@ class Account:
         """Refuses a run that it could not pay for in full."""
         self._check_terms(budget)
         if (time := self.affordable_at(budget, now := self.clock())) > now:
-            raise Refusal(f"its privacy budget for the year is spent until {to_date(time / DAY)}")
+            raise Refusal(f"its privacy budget for the year is spent until {when(time)}")
 
     def pay(
         self, run: OpenedRun, query: NoisyQuery, attempt: int, customers: Customers

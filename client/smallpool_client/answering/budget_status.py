@@ -42,18 +42,21 @@ class BudgetStatus(SpendingStatus):
         )
 
     def describe(self) -> str:
+        return " ".join([*([super().describe()] if self.in_force else []), *self.remarks()])
+
+    def remarks(self) -> list[str]:
+        """What the figures leave unsaid."""
         if not self.in_force:
-            option = "--yearly-epsilon" if self.is_yearly else "--epsilon"
-            return (
+            return [
                 "Epsilon no longer applies, so answers leave masked but without noise. To insist "
-                f"on it, run `smallpool client configure {option} {self.epsilon:g}`."
-            )
-        said = [super().describe(), *([] if self.is_yearly else self._for_life())]
+                f"on it, run `smallpool client configure {self.guarantee.option()}`."
+            ]
+        said = [] if self.is_yearly else self._for_life()
         if self.shared_without_noise:
             said.append(
                 "This business has also answered without noise, which epsilon does not cover."
             )
-        return " ".join(said)
+        return said
 
     def _for_life(self) -> list[str]:
         said = [f"{self.rows_with_budget:,} of {self.rows:,} rows have some left."]

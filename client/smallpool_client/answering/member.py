@@ -77,6 +77,7 @@ class Member:
         """
         self._rows = self._rows.take(~np.isin(self._rows.keys, keys))
         self._exact.forget(keys)
+        self.private.forget(keys)
         for folder in (THIS_RUN, THIS_CHECK):
             if not ((last := self._state.get(LastAnswer, folder)) and last.is_noisy):
                 self._state.drop(folder)

@@ -6,6 +6,7 @@ import numpy as np
 
 from smallpool_client.answering.account import Account, OpenedRun
 from smallpool_client.answering.customers import Customers
+from smallpool_client.answering.later import TrainedOn
 from smallpool_client.answering.noisy import Noise, check_fits, exact_sum
 from smallpool_client.answering.progress import LastAnswer, folder_of
 from smallpool_client.answering.rules import Limits
@@ -66,15 +67,31 @@ class PrivateResponder:
             raise Refusal("a run must state its cost once, at its start")
         state = WritableRunState(self._state, folder + _QUERIES_OWN)
         query.prepare(self._schema, state)
-        check_fits(query, self._schema, state.read_only())
+        # A check reads what the latest training stored, such as the business's noisy level.
+        known = self.run_state() if query.is_monitoring else state.read_only()
+        check_fits(query, self._schema, known)
+        rows = self._rows_for(ask, rows)
         run, weights = self._account.pay(run, query, ask.attempt, self.customers(rows))
         self._state.put(run, folder)
-        exact = exact_sum(query, self._schema, rows, weights, state.read_only())
+        exact = exact_sum(query, self._schema, rows, weights, known)
         if isinstance(query, NoisyStep):
             return self._step_at_home(ask, query, exact, state)
         share = self._noise_share(ask.members)
         noisy = self._with_noise(ask, exact, query.noise_scale() * math.sqrt(share))
         return np.append(noisy, math.ceil(share * 2**query.bits)).view(np.uint64)
+
+    def forget(self, keys: Words) -> None:
+        if trained_on := self._state.get(TrainedOn):
+            self._state.put(trained_on.without(keys))
+
+    def _rows_for(self, ask: Ask, rows: Rows) -> Rows:
+        """A training gets every row, and a check those that came after the last training."""
+        if ask.query.is_monitoring:
+            trained_on = self._state.get(TrainedOn)
+            return trained_on.later(rows) if trained_on else rows
+        if ask.step == 1:
+            self._state.put(TrainedOn.of(rows))
+        return rows
 
     def _step_at_home(
         self, ask: Ask, query: NoisyStep, exact: Integers, state: WritableRunState

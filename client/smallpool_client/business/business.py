@@ -8,7 +8,7 @@ are stored with each change.
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
@@ -58,21 +58,31 @@ class Business:
     def schema(self) -> Schema:
         return _parse_schema(self.home.terms().schema)
 
+    def settings(self) -> Settings:
+        """The network's, for its next run."""
+        return Settings.from_bytes(self.home.terms().settings)
+
+    def published(self) -> PooledModel | None:
+        """The network's model as last received, if there is one that can be read."""
+        with suppress(SmallpoolError):
+            return PooledModel.from_bytes(parse(Model, self._facts.model or b"").pooled)
+        return None
+
     def source(self) -> Source:
-        source, known = Source.from_bytes(self._facts.get("source")), names_in(self.schema())
+        source, known = Source.from_bytes(self._facts.source), names_in(self.schema())
         # A coordinator that was restored from a backup may have lost a column.
         mapping = {name: own for name, own in source.mapping.items() if name in known}
         return source.model_copy(update={"mapping": mapping})
 
     def limits(self) -> Limits:
-        return Limits.from_bytes(self._facts.get("limits"))
+        return Limits.from_bytes(self._facts.limits)
 
     def budget(self) -> BudgetStatus | None:
-        budget = self.as_stored().budget(Settings.from_bytes(self.home.terms().settings).guarantee)
+        budget = self.as_stored().budget(self.settings().guarantee)
         return budget and budget.model_copy(update={"in_force": self.home.is_private()})
 
     def data(self) -> Data | None:
-        stored = self._facts.get("data")
+        stored = self._facts.data
         return Data.from_bytes(stored) if stored else None
 
     def as_stored(self) -> Member:
@@ -89,27 +99,27 @@ class Business:
     def member(self) -> Iterator[Member]:
         """The member, under the lock. After an error, what it changed in memory is thrown away."""
         with self._lock:
-            inputs = self._facts.several("revision", "terms")
+            inputs = (self._facts.revision, self._facts.terms)
             cached, self._cached = self._cached, None
-            is_current = cached and cached[0] == (inputs, self._facts.get("state_token"))
+            is_current = cached and cached[0] == (inputs, self._facts.state_token)
             member = cached[1] if cached and is_current else self.as_stored()
             yield member
-            self._cached = ((inputs, self._facts.get("state_token")), member)
+            self._cached = ((inputs, self._facts.state_token), member)
 
     def answer(self, request: Request) -> Reply:
         """Everything that the reply depends on, the budget included, is on disk when it returns."""
         with self.member() as member:
             if request.HasField("roster"):
                 self._identity = self.home.identity()
-            masker = Masker(self.home.name, self._identity, self._facts.get("mask_state", b""))
+            masker = Masker(self.home.name, self._identity, self._facts.mask_state or b"")
             reply, disclosure = respond(request, member, masker)
             with self.home.database.transaction():
                 self._save(member)
-                self._facts.set(mask_state=masker.to_bytes())
+                self._facts.mask_state = masker.to_bytes()
                 if disclosure:
                     self.home.ledger.add(disclosure)
                 if reply.HasField("masked") and request.place.step == 0:
-                    self._facts.set(new_rows=self._has_new_rows(member))
+                    self._facts.new_rows = self._has_new_rows(member)
         return reply
 
     def catch_up(self) -> None:
@@ -118,7 +128,8 @@ class Business:
         self.refresh()
         self.adapt()
         with self.member() as member:
-            self._facts.set(new_rows=self._has_new_rows(member), synced=stamp)
+            self._facts.new_rows = self._has_new_rows(member)
+            self._facts.synced = stamp
 
     def refresh(self) -> None:
         """Read the source if it may have changed. If it is not usable, keep the last good rows."""
@@ -132,45 +143,46 @@ class Business:
         except SmallpoolError as error:
             # The cause may quote a cell, so it goes to `status` and not to the log.
             log("data not usable; keeping the last good rows", logging.WARNING)
-            self._facts.set(data_problem=str(error), data_read=stamp)
+            with self._facts.together():
+                self._facts.data_problem = str(error)
+                self._facts.data_read = stamp
 
     def use(self, source: Source, table: "pd.DataFrame") -> None:
         """Learn from this source from now on. `table` is what it loaded."""
         self._take_in(source, table, None, trusted=True)
 
     def set_limits(self, limits: Limits) -> None:
-        with self._lock:
-            self._facts.set(
-                limits=limits.to_bytes(),
-                consents=limits.guarantee is None,
-                revision=secrets.token_bytes(16),
-            )
+        with self._lock, self._facts.together():
+            self._facts.limits = limits.to_bytes()
+            self._facts.consents = limits.guarantee is None
+            self._facts.revision = secrets.token_bytes(16)
 
     def adapt(self) -> None:
         """Make this business's own model, unless it is up to date. A failure keeps the last one."""
         with self.member() as member:
-            if (content := self._facts.get("model")) is None:
+            if (content := self._facts.model) is None:
                 return
             model_id = digest(content)
-            made_from = digest(model_id, self._facts.get("revision"))
-            if made_from == self._facts.get("local_for"):
+            made_from = digest(model_id, self._facts.revision)
+            if made_from == self._facts.local_for:
                 return
             model = parse(Model, content)
             try:
                 local = member.adapt(PooledModel.from_bytes(model.pooled))
             except SmallpoolError as error:
                 log("model not usable", logging.WARNING, version=model.version)
-                self._facts.set(model_problem=str(error), ready_for=model_id)
+                with self._facts.together():
+                    self._facts.model_problem = str(error)
+                    self._facts.ready_for = model_id
                 return
             training = align(member.rows, member.schema, local.layout)
             hooks.see_model(self.home, model.version, local, training)
-            self._facts.set(
-                local=local.to_bytes(),
-                local_version=model.version,
-                local_for=made_from,
-                ready_for=model_id,
-                model_problem=None,
-            )
+            with self._facts.together():
+                self._facts.local = local.to_bytes()
+                self._facts.local_version = model.version
+                self._facts.local_for = made_from
+                self._facts.ready_for = model_id
+                self._facts.model_problem = None
             log("model ready", version=model.version)
 
     def forget(self, identifiers: Sequence[str]) -> list[str]:
@@ -196,8 +208,8 @@ class Business:
                     self._save(member)
                 self._store_data(data.without(keys))
                 # The business's own model was fitted to those rows, and a problem may quote one.
-                self._facts.set(local=None, local_for=None, ready_for=None, data_problem=None)
-                self._facts.set(data_read=None)
+                self._facts.local = self._facts.local_for = self._facts.ready_for = None
+                self._facts.data_problem = self._facts.data_read = None
             uploads.forget(self.home)
             database.scrub()
             with Logbook(self.home.folder) as book:
@@ -221,17 +233,17 @@ class Business:
                     self._save(member)
             if trusted:
                 file = None if source.query else source.location
-                self._facts.set(source=source.to_bytes(), source_file=file)
+                self._facts.source, self._facts.source_file = source.to_bytes(), file
             elif source != self.source():
                 return  # the owner chose another source while this one was being read
             elif old is not None:
                 check_whole(new, old, source)
             hooks.see_source(self.home, source, table, read.layout)
             # Under a window, the same rows on another day are other rows to learn from.
-            if self.home.terms().window_days or new.to_bytes() != self._facts.get("data"):
+            if self.home.terms().window_days or new.to_bytes() != self._facts.data:
                 self._store_data(new)
                 log("data read", rows=len(new.rows))
-            self._facts.set(data_read=stamp, data_problem=None)
+            self._facts.data_read, self._facts.data_problem = stamp, None
 
     def _has_new_rows(self, member: Member) -> bool:
         return not self.home.is_private() and member.snapshot_would_move()
@@ -242,7 +254,8 @@ class Business:
         return squash(self.source().mapping.get(name, name)) if name else ""
 
     def _store_data(self, data: Data) -> None:
-        self._facts.set(data=data.to_bytes(), revision=secrets.token_bytes(16), synced=None)
+        self._facts.data, self._facts.revision = data.to_bytes(), secrets.token_bytes(16)
+        self._facts.synced = None
 
     def _save(self, member: Member) -> None:
         for name, value in member.changes().items():
@@ -250,4 +263,4 @@ class Business:
                 self.home.database.run("REPLACE INTO member_state VALUES (?, ?)", name, value)
             else:
                 self.home.database.run("DELETE FROM member_state WHERE name = ?", name)
-        self._facts.set(state_token=secrets.token_bytes(16))
+        self._facts.state_token = secrets.token_bytes(16)

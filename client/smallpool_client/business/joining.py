@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from smallpool_client.answering.cells import SMALLEST_CELL
-from smallpool_client.answering.rules import SNAPSHOT_STEP, Limits
+from smallpool_client.answering.rules import Limits
 from smallpool_client.business.business import Business
 from smallpool_client.business.data import data_from
 from smallpool_client.home.home import Home
@@ -37,16 +36,16 @@ class Joining:
     def __init__(self, folder: Path, invite: Invite, address: Address | None = None) -> None:
         self._ticket, self._address = invite.ticket, address or invite.address
         self._home = home = Home(folder, create=True)
-        if home.facts.get("authority") not in (None, invite.ticket.authority):
+        if home.facts.has_joined and home.facts.authority != invite.ticket.authority:
             raise SmallpoolError(f"{folder} belongs to another network. Choose another --home.")
         # Stored first: if the coordinator's reply is lost, the same key can ask again.
-        self._pending = f"key for {digest(invite.ticket.certificate).hex()}"
-        self._key = home.facts.get(self._pending) or key_to_bytes(new_key())
-        home.facts.set(**{self._pending: self._key})
+        self._invite = digest(invite.ticket.certificate)
+        self._key = home.facts.pending_key(self._invite) or key_to_bytes(new_key())
+        home.facts.set_pending_key(self._invite, self._key)
         self._request = signing_request(key_from_bytes(self._key))
         self._offer = asyncio.run(calls.describe(self._address, self._ticket, self._request))
         self.name = peer_text(self._offer.name)
-        if home.facts.get("name") not in (None, self._offer.name):
+        if home.facts.has_joined and home.name != self._offer.name:
             raise SmallpoolError(
                 f"{folder} is the home of '{peer_text(home.name)}', and this invite is for "
                 f"'{self.name}'. Choose another --home."
@@ -57,12 +56,14 @@ class Joining:
     def limits(self, **chosen: object) -> Limits:
         """
         The network's epsilon becomes the business's own ceiling unless it has or chooses one, so
-        that what it agreed to cannot be weakened later without its say.
+        that what it agreed to cannot be weakened later without its say. No noise is never adopted.
         """
-        stored = self._home.facts.get("limits")
+        facts = self._home.facts
         offered = self.settings.model_dump(include={"epsilon", "yearly_epsilon"})
         limits = Limits(**offered) if self.settings.guarantee else Limits()
-        return with_choices(Limits.from_bytes(stored) if stored else limits, **chosen)
+        return with_choices(
+            Limits.from_bytes(facts.limits) if facts.has_joined else limits, **chosen
+        )
 
     def complete(self, source: Source, table: "pd.DataFrame", limits: Limits) -> Business:
         """A business that joins again keeps its ledger, snapshot and spent budget."""
@@ -70,16 +71,14 @@ class Joining:
         granted = asyncio.run(calls.enrol(self._address, self._ticket, self._request))
         home = self._home
         with home.database.transaction():
-            home.facts.set(
-                name=self._offer.name,
-                address=str(self._address),
-                key=self._key,
-                certificate=granted.certificate,
-                authority=self._ticket.authority,
-                terms=self._offer.terms.SerializeToString(),
-                connection=None,
-                **{self._pending: None},
-            )
+            home.facts.name = self._offer.name
+            home.facts.address = str(self._address)
+            home.facts.key = self._key
+            home.facts.certificate = granted.certificate
+            home.facts.authority = self._ticket.authority
+            home.facts.terms = self._offer.terms.SerializeToString()
+            home.facts.connection = None
+            home.facts.set_pending_key(self._invite, None)
             business = Business(home)
             business.set_limits(limits)
             business.use(source, table)
@@ -94,34 +93,3 @@ def with_choices(limits: Limits, **chosen: object) -> Limits:
         return Limits.model_validate(limits.model_dump() | chosen)
     except ValidationError as error:
         raise SmallpoolError(f"An option is not valid: {first_problem(error)}.") from None
-
-
-def promise(settings: Settings, limits: Limits) -> list[str]:
-    """What will and will not leave this computer, for its owner."""
-    lines = ["Never leaves this computer: your rows, customer IDs, your own model and predictions."]
-    masked = (
-        f"masked so that only a total over at least {limits.min_members} businesses is readable"
-    )
-    if (guarantee := limits.guarantee or settings.guarantee) is None:
-        return [
-            *lines,
-            f"Leaves: sums over your rows, {masked}, and whether {SNAPSHOT_STEP} or more rows "
-            "have changed.",
-            f"Categories that fewer than {SMALLEST_CELL} of your customers hold are merged first.",
-            "With no noise, the operator could read the outcomes of many single customers.",
-            f"Also leaves, masked: how often predictions were right, {SNAPSHOT_STEP} or more "
-            "outcomes at a time.",
-            "`smallpool client ledger` lists everything that has left, and who was in each sum.",
-        ]
-    lines.append(f"Leaves: sums with noise ({guarantee.describe()}), {masked}.")
-    if limits.epsilon is None:
-        lines.append(
-            "The operator can lessen or stop the noise, unless you run "
-            f"`smallpool client configure --epsilon {guarantee.epsilon:g}`."
-        )
-    elif not (settings.guarantee and settings.guarantee.implies(guarantee)):
-        lines.append(
-            "The network trains with less noise than that, so you will get its model but add "
-            "nothing to it."
-        )
-    return [*lines, "`smallpool client ledger` lists everything that has left."]

@@ -41,21 +41,19 @@ class Scorer:
     def model(self) -> tuple[int, LocalModel]:
         """The version of the network's model, and this business's own form of it."""
         facts = self._home.facts
-        if facts.get("ready_for") != facts.get("model_digest"):
+        if facts.ready_for != facts.model_digest:
             # Rare, and slow to import: the daemon has usually done this already.
             from smallpool_client.business.business import Business
 
             Business(self._home).adapt()
-        if self._loaded is None or self._loaded[0] != facts.get("local_for"):
-            stored = facts.several("local_for", "local_version", "local")
-            if "local" not in stored:
+        if self._loaded is None or self._loaded[0] != facts.local_for:
+            if (own := facts.own_model()) is None:
                 raise SmallpoolError(
-                    facts.get("model_problem")
+                    facts.model_problem
                     or "There is no model yet. Leave `smallpool client run` running, and ask the "
                     "network's operator to train."
                 )
-            local = LocalModel.from_bytes(stored["local"])
-            self._loaded = (stored["local_for"], stored["local_version"], local)
+            self._loaded = (own.made_from, own.version, LocalModel.from_bytes(own.content))
         return self._loaded[1:]
 
     def score(
@@ -70,7 +68,7 @@ class Scorer:
         """
         facts, (version, model) = self._home.facts, self.model()
         schema, known = model.layout, wanted_names(model.layout)
-        remembered = Source.from_bytes(facts.get("source")).mapping
+        remembered = Source.from_bytes(facts.source).mapping
         # The schema may have gained a column since this model was trained.
         mapping = {**{name: own for name, own in remembered.items() if name in known}, **mapping}
         matched = match_columns(table, schema, mapping)

@@ -3,10 +3,12 @@
 from typing import Any
 
 from smallpool_client.business.business import Business
+from smallpool_client.business.promise import upgrade_notices
 from smallpool_client.local.model import LocalModel
 from smallpool_client.monitoring.status import monitoring_status
 from smallpool_shared.host.folders import is_running
 from smallpool_shared.host.service import timestamp
+from smallpool_shared.privacy.policy import describe_training
 from smallpool_shared.trust.certificates import check_certificate
 
 
@@ -14,8 +16,10 @@ def business_status(business: Business) -> dict[str, Any]:
     """Ready for JSON. It takes no lock, so it does not wait for a busy worker."""
     home, data, budget = business.home, business.data(), business.budget()
     facts, running, identity = home.facts, is_running(home.folder), home.identity()
-    connection = facts.get("connection", "starting") if running else "not running"
-    local = facts.get("local")
+    connection = (facts.connection or "starting") if running else "not running"
+    local = facts.local
+    published = business.published()
+    guarantee = published.settings.guarantee if published else None
     expires = check_certificate(identity.certificate, identity.authority).expires
     return {
         "name": home.name,
@@ -27,8 +31,11 @@ def business_status(business: Business) -> dict[str, Any]:
         "source": business.source().describe(),
         "rows": len(data.rows) if data else 0,
         "forgotten": len(business.forgotten()),
-        "model_version": facts.get("model_version"),
-        "model_ready": bool(local) and facts.get("ready_for") == facts.get("model_digest"),
+        "model_version": facts.model_version,
+        "model_ready": bool(local) and facts.ready_for == facts.model_digest,
+        "model_guarantee": guarantee and guarantee.model_dump(),
+        "model_privacy": published and describe_training(guarantee),
+        "notices": upgrade_notices(home),
         "notes": list(LocalModel.from_bytes(local).notes) if local else [],
         "problems": home.problems(),
         "limits": business.limits().model_dump(),

@@ -43,8 +43,10 @@ class Daemon:
         """Run until cancelled. Each companion, such as a web page, runs and stops with it."""
         with only_one(self.home.folder, "smallpool client run"):
             self.home.database.check()
-            self.home.facts.set(connection=self.connection)
+            self.home.facts.connection = self.connection
             log("started", member=self.home.name, coordinator=str(self.home.address))
+            if self.home.facts.became_private_at:
+                log("answers now have noise; see `smallpool client status`", logging.WARNING)
             try:
                 others = [companion(self) for companion in companions]
                 others.append(watch_alerts(self.home.folder, self.worker))
@@ -112,8 +114,10 @@ class Daemon:
                 if time.monotonic() > retry_at:
                     failed, retry_at = b"", time.monotonic() + _RETRY_WORK_SECONDS
                     if home.problems():
-                        home.facts.set(data_read=None, synced=None)
-                if (stamp := home.work_stamp()) not in (failed, home.facts.get("synced")):
+                        with home.facts.together():
+                            home.facts.data_read = None
+                            home.facts.synced = None
+                if (stamp := home.work_stamp()) not in (failed, home.facts.synced):
                     failed = stamp
                     await self._work(tasks.CATCH_UP)
                     failed = b""
@@ -131,4 +135,4 @@ class Daemon:
         else:
             log("not connected; will keep trying", logging.WARNING, reason=state)
         with suppress(StorageError):
-            self.home.facts.set(connection=state)
+            self.home.facts.connection = state

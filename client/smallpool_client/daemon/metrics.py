@@ -19,7 +19,7 @@ def _read(daemon: Daemon) -> Iterator[Metric]:
     home, ledger = daemon.home, daemon.home.ledger.summary()
     gauges = {
         "connected": ("1 while connected", daemon.connection == "connected"),
-        "model_version": ("The model that predicts, or 0", home.facts.get("local_version", 0)),
+        "model_version": ("The model that predicts, or 0", home.facts.local_version or 0),
         "problems": ("Unusable data or model; see `client status`", len(home.problems())),
     }
     for name, (meaning, value) in gauges.items():

@@ -1,11 +1,12 @@
 """A business's tables."""
 
+from smallpool_client.home.upgrade import keep_the_promise
 from smallpool_shared.host.database import DatabaseFormat
 
 FILE_NAME = "client.db"
 
 _FIRST = (
-    # Identity, terms, data and models. `Home` lists the names.
+    # Identity, terms, data and models. `HomeFacts` lists the names.
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     # What `Member.changes()` returns: snapshot, run progress and privacy budget.
     "CREATE TABLE member_state (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
@@ -29,7 +30,7 @@ _FIRST = (
 FORMAT = DatabaseFormat(
     name="client",
     application_id=0x53504C42,
-    migrations=(_FIRST,),
+    migrations=(_FIRST, (keep_the_promise,)),
     if_damaged=(
         "Your own data file is not affected. Ask the network's operator to revoke this business "
         "and invite it again, then join with a new --home."

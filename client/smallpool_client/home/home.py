@@ -1,25 +1,13 @@
-"""One business's home folder.
-
-Its facts:
-  name, address, key, certificate, authority   membership
-  terms, model, model_digest, model_version    as last received
-  limits, consents, source, source_file        the owner's choices
-  data, data_read, data_problem                the last good rows, and the last look at the source
-  revision                                     changes with the rows or the limits
-  mask_state, state_token                      saved with each answer
-  local, local_version, local_for              the model that predicts, and what it was made from
-  ready_for, model_problem, new_rows, synced   how far the worker has caught up
-  page_draft, page_listed, page_mapping        files added on the page, and their column names
-  connection                                   "connected", or why not
-"""
+"""One business's home folder."""
 
 import time
 from pathlib import Path
 
 from smallpool_client.home.database import FILE_NAME, FORMAT
+from smallpool_client.home.facts import HomeFacts
 from smallpool_client.home.ledger import Ledger
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.host.database import Database, Facts
+from smallpool_shared.host.database import Database
 from smallpool_shared.host.folders import holds, make_home
 from smallpool_shared.host.service import log
 from smallpool_shared.trust.certificates import (
@@ -46,9 +34,9 @@ class Home:
             raise _not_joined(folder)
         self.folder = folder
         self.database = Database(folder / FILE_NAME, FORMAT)
-        self.facts = Facts(self.database)
+        self.facts = HomeFacts(self.database)
         self.ledger = Ledger(self.database)
-        if not create and self.facts.get("certificate") is None:
+        if not create and not self.facts.has_joined:
             raise _not_joined(folder)
 
     def close(self) -> None:
@@ -56,46 +44,46 @@ class Home:
 
     @property
     def name(self) -> str:
-        return str(self.facts.get("name"))
+        return self.facts.name
 
     @property
     def address(self) -> Address:
-        return Address.parse(self.facts.get("address"))
+        return Address.parse(self.facts.address)
 
     def identity(self) -> Identity:
-        get = self.facts.get
-        return Identity(key_from_bytes(get("key")), get("certificate"), get("authority"))
+        facts = self.facts
+        return Identity(key_from_bytes(facts.key), facts.certificate, facts.authority)
 
     def terms(self) -> Terms:
-        return parse(Terms, self.facts.get("terms"))
+        return parse(Terms, self.facts.terms)
 
     def is_private(self) -> bool:
         """
         Whether nothing that depends on the rows may leave, except noisy answers. That holds unless
         the network trains without noise and the owner has consented to it.
         """
-        return self.terms().private or not self.facts.get("consents")
+        return self.terms().private or not self.facts.consents
 
     def presence(self) -> Presence:
-        model = self.facts.get("model_digest", b"")
+        model = self.facts.model_digest or b""
         if self.is_private():  # even how long adapting takes depends on the rows
             return Presence(model_digest=model, ready=True)
-        ready = self.facts.get("ready_for") == model
-        return Presence(model_digest=model, ready=ready, new_rows=bool(self.facts.get("new_rows")))
+        ready = self.facts.ready_for == model
+        return Presence(model_digest=model, ready=ready, new_rows=bool(self.facts.new_rows))
 
     def problems(self) -> list[str]:
         """For the owner only: they may quote a cell."""
         leads = {
-            "data_problem": "Still using the last good data.",
-            "model_problem": "The newest model cannot be used.",
+            "Still using the last good data.": self.facts.data_problem,
+            "The newest model cannot be used.": self.facts.model_problem,
         }
-        return [f"{leads[name]} {text}" for name, text in self.facts.several(*leads).items()]
+        return [f"{lead} {text}" for lead, text in leads.items() if text]
 
     def accept(self, message: CoordinatorMessage) -> None:
         """Store terms, a model or a renewed certificate."""
         match message.WhichOneof("body"):
             case "terms" if message.terms != self.terms():
-                self.facts.set(terms=message.terms.SerializeToString())
+                self.facts.terms = message.terms.SerializeToString()
                 log("the network's terms changed")
             case "model":
                 self.store_model(message.model)
@@ -106,11 +94,14 @@ class Home:
 
     def store_model(self, model: Model) -> None:
         content = model.SerializeToString()
-        self.facts.set(model=content, model_digest=digest(content), model_version=model.version)
+        with self.facts.together():
+            self.facts.model = content
+            self.facts.model_digest = digest(content)
+            self.facts.model_version = model.version
 
     def source_stamp(self) -> str:
         """Changes when the data is worth reading again. A database is queried hourly."""
-        if (path := self.facts.get("source_file")) is None:
+        if (path := self.facts.source_file) is None:
             return f"hour {time.time() // _QUERY_AGAIN_SECONDS}"
         try:
             status = Path(path).stat()
@@ -121,16 +112,15 @@ class Home:
     def reading_stamp(self) -> bytes:
         """Changes when the rows to learn from may have: with the source, the terms or the day."""
         day = time.strftime("%F") if self.terms().window_days else ""
-        return digest(self.source_stamp().encode(), self.facts.get("terms"), day.encode())
+        return digest(self.source_stamp().encode(), self.facts.terms, day.encode())
 
     def may_have_new_data(self) -> bool:
         """Only a query can tell whether a database has changed."""
-        get = self.facts.get
-        return get("source_file") is None or self.reading_stamp() != get("data_read")
+        return self.facts.source_file is None or self.reading_stamp() != self.facts.data_read
 
     def work_stamp(self) -> bytes:
         """Equal to the fact `synced` when the worker has nothing to do."""
-        return digest(self.reading_stamp(), self.facts.get("model_digest", b""))
+        return digest(self.reading_stamp(), self.facts.model_digest or b"")
 
     def _store_certificate(self, certificate: bytes) -> None:
         identity = self.identity()
@@ -138,7 +128,7 @@ class Home:
         is_ours = key_id(holder.key) == key_id(identity.key.public_key())
         if not (is_ours and holder.is_member(self.name)):
             raise Untrusted("a renewed certificate is for another member")
-        self.facts.set(certificate=certificate)
+        self.facts.certificate = certificate
 
 
 def _not_joined(folder: Path) -> SmallpoolError:

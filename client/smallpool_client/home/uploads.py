@@ -10,8 +10,6 @@ from typing import BinaryIO
 from smallpool_client.home.home import Home
 from smallpool_shared.errors import SmallpoolError
 
-# Facts that each hold a Source: the file being confirmed, and the one that is listed.
-DRAFT, LISTED = "page_draft", "page_listed"
 _FOLDER, _BLOCK = "uploads", 2**20
 
 
@@ -34,7 +32,7 @@ def store(home: Home, name: str, content: BinaryIO) -> Path:
 
 def erase(home: Home, but: tuple[str, ...] = ()) -> None:
     """Overwrites and removes the copies. One that the owner chose to learn from always stays."""
-    kept = {Path(path).resolve() for path in (*but, home.facts.get("source_file")) if path}
+    kept = {Path(path).resolve() for path in (*but, home.facts.source_file) if path}
     for path in (home.folder / _FOLDER).glob("*/*"):
         if path.resolve() not in kept:
             with suppress(FileNotFoundError), path.open("r+b") as stream:
@@ -45,5 +43,7 @@ def erase(home: Home, but: tuple[str, ...] = ()) -> None:
 
 def forget(home: Home) -> None:
     """A customer cannot be cut out of a file in any format, so the copies go whole."""
-    home.facts.set(**{DRAFT: None, LISTED: None})
+    with home.facts.together():
+        home.facts.page_draft = None
+        home.facts.page_listed = None
     erase(home)

@@ -71,7 +71,7 @@ def see_model(home: Home, version: int, model: LocalModel, training: Rows) -> No
 
 def outcome_batches(home: Home, size: int) -> list[Batch]:
     if home.is_private():
-        raise Refusal("under epsilon, it shares nothing about later outcomes")
+        raise Refusal("the network's terms promise noise, and this query has none")
     batches: list[Batch] = []
     _try(home, lambda monitor: batches.extend(sealed_batches(monitor, size)))
     return batches

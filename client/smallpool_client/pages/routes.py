@@ -50,11 +50,11 @@ def add_list_routes(site: Site, views: Views, home: Home) -> None:
 
     @router.get("/")
     async def customers(request: Request, chosen: Chosen) -> Response:
-        if home.facts.get("model_digest") is None:
+        if home.facts.model_digest is None:
             return _no_model(site, request, home)
         shown = await views.ask("ranking:customers", **chosen.model_dump())
         template = "customers.html" if "customers" in shown else "add.html"
-        waiting = home.facts.get(uploads.DRAFT) is not None
+        waiting = home.facts.page_draft is not None
         return site.render(
             request, template, chosen=chosen, limits=_LIMITS, waiting=waiting, **shown
         )
@@ -80,9 +80,9 @@ def add_file_routes(site: Site, views: Views, home: Home) -> None:
 
     @router.get("/add")
     async def add_form(request: Request) -> Response:
-        if home.facts.get("model_digest") is None:
+        if home.facts.model_digest is None:
             return _no_model(site, request, home)
-        waiting = home.facts.get(uploads.DRAFT) is not None
+        waiting = home.facts.page_draft is not None
         return site.render(request, "add.html", limits=_LIMITS, problems=[], waiting=waiting)
 
     @router.post("/add")
@@ -120,7 +120,7 @@ def add_file_routes(site: Site, views: Views, home: Home) -> None:
 def add_model_routes(site: Site, views: Views, home: Home) -> None:
     async def show(view: str, request: Request) -> Response:
         name = view.partition(":")[2]
-        if name in ("drivers", "gained") and home.facts.get("model_digest") is None:
+        if name in ("drivers", "gained") and home.facts.model_digest is None:
             return _no_model(site, request, home)
         shown = await views.ask(view, outcome=request.query_params.get("outcome"))
         return site.render(request, f"{name}.html", **shown)
@@ -131,5 +131,5 @@ def add_model_routes(site: Site, views: Views, home: Home) -> None:
 
 def _no_model(site: Site, request: Request, home: Home) -> Response:
     """Needs no worker, because it reloads itself until a model arrives."""
-    connection = home.facts.get("connection", "starting")
+    connection = home.facts.connection or "starting"
     return site.render(request, "waiting.html", connection=connection, problems=home.problems())

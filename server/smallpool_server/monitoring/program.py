@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from smallpool_server.training.run import Program
+from smallpool_shared.inference.shares import covers_too_few
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.wire.records import Record
 
@@ -22,12 +23,23 @@ class Comparison(Record):
 
 
 class Finding(Record):
-    """`covered` of the `outcomes` that members counted while the version was in use."""
+    """
+    `covered` of the `outcomes` that members counted while the version was in use. The counts of
+    those covered and of those missed each carry noise of standard deviation `noise`.
+    """
 
     model_version: int
     outcomes: int = 0
     covered: int = 0
+    noise: float = 0.0
     comparison: Comparison | None = None
+
+    def covers_too_few(self, alpha: float, z: float) -> bool:
+        """The noise counts as a smaller sample that would be as uncertain, at the target."""
+        scatter = self.outcomes * alpha * (1 - alpha)
+        noise = self.noise**2 * (alpha**2 + (1 - alpha) ** 2)
+        kept = scatter / (scatter + noise) if noise else 1.0
+        return covers_too_few(kept * self.covered, kept * self.outcomes, alpha, z)
 
 
 def check_outcomes(versions: Sequence[int]) -> Program[list[Finding]]:

@@ -40,7 +40,7 @@ def restore(home: Path, path: Path) -> Path | None:
         try:
             with closing(Network(folder)) as restored:
                 restored.database.check()
-                _keep_revocations(home, restored)
+                _keep_what_lasts(home, restored)
         except SmallpoolError:
             raise SmallpoolError(
                 f"{path} is not a whole backup that this smallpool can read. Nothing was changed."
@@ -54,13 +54,17 @@ def restore(home: Path, path: Path) -> Path | None:
         return aside
 
 
-def _keep_revocations(home: Path, restored: Network) -> None:
-    """A member revoked since the backup stays out, if the present database can still say so."""
+def _keep_what_lasts(home: Path, restored: Network) -> None:
+    """Revocations and spending since the backup stand, if the present database can tell of them."""
     try:
         with closing(Network(home)) as present:
             gone = {member.key_id for member in present.members.all() if member.state != "active"}
+            spending = present.spending.read()
+            is_same_network = present.authority.certificate == restored.authority.certificate
     except SmallpoolError:
         return
+    if is_same_network and spending.to_date() > restored.spending.read().to_date():
+        restored.spending.write(spending)
     for name, key in restored.members.active_keys().items():
         if key in gone:
             restored.revoke(name)

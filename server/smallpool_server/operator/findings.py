@@ -6,7 +6,6 @@ from smallpool_server.monitoring.program import Finding
 from smallpool_server.operator.network import Network
 from smallpool_server.store.versions import KEPT
 from smallpool_shared.host.service import timestamp
-from smallpool_shared.inference.shares import covers_too_few
 from smallpool_shared.wire.records import Record
 
 _Z = 2.0
@@ -36,7 +35,8 @@ class Findings(Record):
             old = merged.get(found.model_version, found)
             compared = filter(None, (found.comparison, old.comparison))
             comparison = max(compared, key=lambda pair: pair.outcomes, default=None)
-            fuller = max(found, old, key=lambda item: item.outcomes)
+            is_fuller = found.outcomes >= old.outcomes - 2 * _Z * old.noise
+            fuller = found if is_fuller else old
             merged[found.model_version] = fuller.model_copy(update={"comparison": comparison})
         return tuple(merged[version] for version in sorted(merged, reverse=True)[:KEPT])
 
@@ -56,8 +56,8 @@ def warnings(network: Network) -> list[str]:
     found = findings.about(network.versions.current)
     if found and _is_low(network, findings):
         messages.append(
-            f"The margins of error held only {found.covered / found.outcomes:.1%} of "
-            f"{found.outcomes:,} later outcomes, so the network needs retraining."
+            f"The margins of error held only {_share(found.covered, found.outcomes, found.noise)} "
+            "later outcomes, so the network needs retraining."
         )
     if found and (pair := found.comparison) and pair.is_worse:
         messages.append(
@@ -79,6 +79,7 @@ def outcome_status(network: Network) -> dict[str, Any]:
             {
                 "number": found.model_version,
                 "outcomes": found.outcomes,
+                "noise": found.noise,
                 "coverage": found.covered / found.outcomes if found.outcomes else None,
                 "comparison": pair and {**pair.model_dump(), "is_worse": pair.is_worse},
             }
@@ -94,7 +95,8 @@ def _lines(status: dict[str, Any]) -> list[str]:
     for found in status["versions"][:3]:
         said = []
         if found["outcomes"]:
-            said.append(f"coverage {found['coverage']:.1%} of {found['outcomes']:,}")
+            covered = found["coverage"] * found["outcomes"]
+            said.append(f"coverage {_share(covered, found['outcomes'], found['noise'])}")
         if pair := found["comparison"]:
             verdict = "worse" if pair["is_worse"] else "not clearly worse"
             said.append(f"{verdict} than version {pair['older']} on {pair['outcomes']:,}")
@@ -104,6 +106,12 @@ def _lines(status: dict[str, Any]) -> list[str]:
     return lines + [f"WARNING: {warning}" for warning in status["warnings"]]
 
 
+def _share(covered: float, outcomes: int, noise: float) -> str:
+    if noise:
+        return f"about {covered / outcomes:.0%} of about {outcomes:,}"
+    return f"{covered / outcomes:.1%} of {outcomes:,}"
+
+
 def _is_low(network: Network, findings: Findings) -> bool:
     found, alpha = findings.about(network.versions.current), network.config().settings.alpha
-    return found is not None and covers_too_few(found.covered, found.outcomes, alpha, _Z)
+    return found is not None and found.covers_too_few(alpha, _Z)

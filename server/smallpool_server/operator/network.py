@@ -13,6 +13,7 @@ from smallpool_server.store.config import Config, Policy
 from smallpool_server.store.database import FILE_NAME, FORMAT
 from smallpool_server.store.members import Members
 from smallpool_server.store.runs import Runs
+from smallpool_server.store.spending import SpendingRecord
 from smallpool_server.store.versions import Versions
 from smallpool_server.training.prior_matching import check_prior
 from smallpool_shared.errors import SmallpoolError
@@ -42,6 +43,7 @@ class Network:
         self.facts = Facts(self.database)
         self.members = Members(self.database)
         self.runs = Runs(self.database)
+        self.spending = SpendingRecord(self.database)
         self.versions = Versions(self.database)
         if self.facts.get("config") is None:
             raise _no_network(home)
@@ -103,6 +105,8 @@ class Network:
             merged = {**old.settings.model_dump(), **old.policy.model_dump(), **options}
             config = _config(address or old.address, schema or old.layout, merged)
             self.facts.set(config=config.to_bytes())
+            if "epsilon" in options:
+                self.facts.set(became_private_at=None)
 
     def set_prior(self, prior: Prior | None) -> None:
         if prior:

@@ -5,8 +5,11 @@ from typing import Any
 
 from smallpool_server.operator.findings import outcome_status
 from smallpool_server.operator.network import Network
+from smallpool_server.operator.privacy import budget_status, upgrade_notices
 from smallpool_server.store.members import MemberRow
+from smallpool_server.store.versions import VersionRow
 from smallpool_shared.host.service import timestamp
+from smallpool_shared.privacy.policy import describe_training
 
 _RUNS_SHOWN = 10
 
@@ -21,14 +24,24 @@ def network_status(network: Network) -> dict[str, Any]:
         "target": config.layout.target.name,
         "columns": len(config.layout.columns),
         "settings": config.settings.model_dump(),
+        "budget": budget_status(network),
+        "notices": upgrade_notices(network),
         "policy": config.policy.model_dump(),
         "prior": network.facts.get("prior") is not None,
         "model_version": network.versions.current,
         "members": [_member(member, serving) for member in network.members.all()],
         "invites": [{"name": name, "expires_at": timestamp(at)} for name, at in invites.items()],
-        "versions": [_dated(asdict(version)) for version in network.versions.all()],
+        "versions": [_version(version) for version in network.versions.all()],
         "monitoring": outcome_status(network),
         "runs": [_dated(asdict(run)) for run in network.runs.latest(_RUNS_SHOWN)],
+    }
+
+
+def _version(version: VersionRow) -> dict[str, Any]:
+    guarantee = version.guarantee
+    return _dated(asdict(version)) | {
+        "guarantee": guarantee and guarantee.model_dump(),
+        "privacy": describe_training(guarantee),
     }
 
 

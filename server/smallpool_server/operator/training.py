@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from smallpool_server.operator.network import Network
+from smallpool_server.operator.privacy import check_can_train
 from smallpool_server.store.runs import RunRow
 from smallpool_shared.errors import SmallpoolError
 
@@ -13,6 +14,8 @@ _POLL_SECONDS = 0.1
 
 def request_training(network: Network) -> int:
     """The number of the run, which may be one that was already under way."""
+    if not network.runs.unfinished():
+        check_can_train(network)
     joined = len(network.members.active_keys())
     needed = network.config().policy.quorum_of(joined)
     if not _serves_within(network, _STARTUP_SECONDS):

@@ -10,12 +10,12 @@ out. Given them back, it asks members exactly what it last asked, so they send t
 spend no more privacy budget.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from smallpool_server.rounds.roster_run import RosterRun
 from smallpool_server.training.run import Run
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.masks.rounds import Introductions, KeyRound, Round, SumRound
@@ -26,7 +26,7 @@ from smallpool_shared.wire.rounds_pb2 import Event, Place
 T = TypeVar("T")
 
 
-class MaskedRun(Generic[T]):
+class MaskedRun(RosterRun[T]):
     round: Round | None
 
     def __init__(
@@ -39,13 +39,7 @@ class MaskedRun(Generic[T]):
         events: Iterable[Event] = (),
         shown_as: Mapping[str, str] = {},
     ) -> None:
-        """`shown_as` gives other names for members, to use in a message."""
-        self.run = run
-        self.quorum = max(quorum, MIN_MEMBERS)
-        self.roster = tuple(sorted(members))
-        self.departures: dict[str, str] = {}
-        self._name = name
-        self._shown_as = shown_as
+        super().__init__(run, name, members, quorum, shown_as)
         self._authority = authority
         self._formed = self._place()
         for event in events:
@@ -79,21 +73,10 @@ class MaskedRun(Generic[T]):
 
     def _apply(self, event: Event) -> None:
         if event.HasField("total"):
-            self.run.receive(np.frombuffer(event.total.words, "<u8"), len(self.roster))
-            return
-        self.departures.update(sorted(event.departure.reasons.items()))
-        self.roster = tuple(name for name in self.roster if name not in self.departures)
-        if len(self.roster) < self.quorum:
-            reason, count = Counter(self.departures.values()).most_common(1)[0]
-            first = next(name for name, why in self.departures.items() if why == reason)
-            first = self._shown_as.get(first, first)
-            who = f"'{first}' and {count - 1} more" if count > 1 else f"'{first}'"
-            raise SmallpoolError(
-                f"Only {len(self.roster)} businesses could take part, and at least {self.quorum} "
-                f"are needed. Left out: {who}, because {reason.rstrip('.')}."
-            )
-        self.run.abandon()
-        self._formed = self._place()
+            self.receive(np.frombuffer(event.total.words, "<u8"))
+        else:
+            self.leave_out(event.departure.reasons)
+            self._formed = self._place()
 
     def _key_round(self) -> Round | None:
         if self.run.query is None:
@@ -110,4 +93,4 @@ class MaskedRun(Generic[T]):
         return b"" if self.run.query is None else self.run.query.to_bytes()
 
     def _place(self) -> Place:
-        return Place(run=self._name, step=self.run.step, attempt=self.run.attempt)
+        return Place(run=self.name, step=self.run.step, attempt=self.run.attempt)

@@ -1,6 +1,7 @@
 """`serve`: listen, keep members and the database in step, and carry out runs."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
@@ -8,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from smallpool_server.operator.network import Network
+from smallpool_server.operator.privacy import upgrade_notices
 from smallpool_server.rounds.hub import Hub
 from smallpool_server.service.checker import Checker
 from smallpool_server.service.listener import default_listen, listening
@@ -54,6 +56,8 @@ class Coordinator:
                     serving_metrics(metrics, lambda: read_metrics(self.network, self.hub))
                 )
             log("listening", address=str(bound), model_version=self.network.versions.current)
+            for notice in upgrade_notices(self.network):
+                log("privacy changed", logging.WARNING, notice=notice)
             others = [companion(self) for companion in companions]
             await until_first_ends(self.keep_in_step(), self._take_runs(), *others)
 

@@ -133,10 +133,12 @@ class Servicer(CoordinatorServicer):
         """Check the caller, and turn our errors into the call's status."""
         theirs = dict(context.invocation_metadata() or ()).get(PROTOCOL_KEY, "unknown")
         if theirs != str(PROTOCOL):
+            is_older = theirs in [str(earlier) for earlier in range(PROTOCOL)]
             await context.abort(
                 grpc.StatusCode.FAILED_PRECONDITION,
                 f"This business speaks protocol {peer_text(str(theirs), 20)}, and the coordinator "
-                f"speaks protocol {PROTOCOL}. Upgrade smallpool on whichever side is older.",
+                f"speaks protocol {PROTOCOL}. Upgrade smallpool "
+                + ("at this business." if is_older else "on whichever side is older."),
             )
         try:
             (pem,) = context.auth_context()["x509_pem_cert"]

@@ -8,6 +8,7 @@ import traceback
 from typing import ClassVar
 
 from smallpool_server.operator.network import Network
+from smallpool_server.operator.privacy import check_can_train
 from smallpool_server.rounds.driver import drive
 from smallpool_server.rounds.hub import Hub
 from smallpool_server.rounds.masked_run import MaskedRun
@@ -97,6 +98,7 @@ class Trainer:
         """Give offline members a little time, then fix the roster and write the plan."""
         network, hub, number = self._network, self._hub, self._run.id
         config = network.config()
+        check_can_train(network)
         hub.set_members(network.members.active_keys())
         give_up = time.monotonic() + config.policy.wait
         network.runs.describe(number, "Waiting for members to connect")
@@ -134,6 +136,7 @@ class Trainer:
         entry = event.SerializeToString()
         with network.database.transaction():
             network.runs.record(number, entry, len(masked.roster), run.step, activity)
+            network.spending.note(masked.name, run.budget, run.spent)
             if event.HasField("departure"):
                 network.runs.leave_out(number, masked.departures)
         for name, reason in event.departure.reasons.items():

@@ -1,5 +1,6 @@
 """The coordinator's tables. No member's answer is ever written to them."""
 
+from smallpool_server.store.upgrade import record_privacy
 from smallpool_shared.host.database import DatabaseFormat
 
 FILE_NAME = "coordinator.db"
@@ -50,9 +51,12 @@ _FIRST = (
     )""",
 )
 
+# Each version's guarantee as JSON, or NULL for one without noise. Spending is among the facts.
+_WITH_PRIVACY = ("ALTER TABLE versions ADD COLUMN guarantee TEXT", record_privacy)
+
 FORMAT = DatabaseFormat(
     name="coordinator",
     application_id=0x53504C43,
-    migrations=(_FIRST,),
+    migrations=(_FIRST, _WITH_PRIVACY),
     if_damaged="Put a backup in its place with `smallpool coordinator restore FILE`.",
 )

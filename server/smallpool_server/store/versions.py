@@ -3,10 +3,12 @@
 import json
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.host.database import Database, Facts
 from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.privacy.policy import Guarantee
 from smallpool_shared.wire.service_pb2 import Model
 
 KEPT = 30
@@ -19,6 +21,7 @@ class VersionRow:
     members: int
     rows: int
     warnings: list[str]
+    guarantee: Guarantee | None
 
 
 class Versions:
@@ -34,10 +37,13 @@ class Versions:
     def all(self) -> list[VersionRow]:
         """Newest first."""
         rows = self._db.run(
-            "SELECT number, published_at, members, rows, warnings FROM versions "
+            "SELECT number, published_at, members, rows, warnings, guarantee FROM versions "
             "ORDER BY number DESC"
         )
-        return [VersionRow(**{**row, "warnings": json.loads(row["warnings"])}) for row in rows]
+        return [_version(**row) for row in rows]
+
+    def get(self, number: int | None) -> VersionRow | None:
+        return next((row for row in self.all() if row.number == number), None)
 
     def message(self, number: int) -> Model:
         pooled = self._db.value("SELECT model FROM versions WHERE number = ?", min(number, 2**62))
@@ -51,12 +57,14 @@ class Versions:
         return PooledModel.from_bytes(self.message(number).pooled)
 
     def publish(self, model: PooledModel) -> int:
+        guarantee = model.settings.guarantee
         with self._db.transaction():
             number: int = self._db.value(
-                "INSERT INTO versions (published_at, members, rows, warnings, model) "
-                "VALUES (?, ?, ?, ?, ?) RETURNING number",
+                "INSERT INTO versions (published_at, members, rows, warnings, model, guarantee) "
+                "VALUES (?, ?, ?, ?, ?, ?) RETURNING number",
                 *(time.time(), model.members, model.rows),
                 *(json.dumps(model.warnings), model.to_bytes()),
+                guarantee and guarantee.model_dump_json(),
             )
             self._facts.set(published=number)
             self._db.run("DELETE FROM versions WHERE number <= ?", number - KEPT)
@@ -73,3 +81,8 @@ class Versions:
             self.message(number)
             self._facts.set(published=number)
             return number
+
+
+def _version(warnings: str, guarantee: str | None, **plain: Any) -> VersionRow:
+    parsed = Guarantee.model_validate_json(guarantee) if guarantee else None
+    return VersionRow(**plain, warnings=json.loads(warnings), guarantee=parsed)

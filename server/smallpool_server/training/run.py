@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from smallpool_shared.arrays import Floats, Words
+from smallpool_shared.privacy.noisy_query import NoisyQuery, OpenRun
+from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.sums.fixed_point import from_words
 from smallpool_shared.sums.query import Parts, Query, expect
 from smallpool_shared.threads import one_thread
@@ -38,7 +40,15 @@ class Run(Generic[T]):
         self._program = program
         self.step = 0
         self.attempt = 0
+        self.budget: RunBudget | None = None
+        self._paid = 0.0
         self._advance(None)
+
+    @property
+    def spent(self) -> float:
+        """The most that the run costs a customer, once the current query has been answered."""
+        query = self.query
+        return self._paid + (query.cost(self.attempt + 1) if isinstance(query, NoisyQuery) else 0)
 
     def receive(self, total: Words, members: int) -> None:
         assert self.query is not None, "the run is over"
@@ -46,6 +56,9 @@ class Run(Generic[T]):
         parts = self.query.unflatten(from_words(total, self.query.bits))
         self.query.check_total(parts)
         self.query.check_against_roster(parts, members)
+        self._paid = self.spent
+        if isinstance(self.query, OpenRun):
+            self.budget = self.query.budget
         attempts, self.attempt = self.attempt + 1, 0
         self.step += 1
         self._advance(Total(parts, members, attempts, self.step))

@@ -10,7 +10,7 @@ from smallpool_shared.trust.certificates import COORDINATOR_NAME, Identity
 from smallpool_shared.wire.address import Address
 from smallpool_shared.wire.messages import MAX_FROM_COORDINATOR
 
-PROTOCOL = 1
+PROTOCOL = 2
 PROTOCOL_KEY = "smallpool-protocol"
 
 # gRPC would print a line of its own for every failed handshake. We report those in plain words.

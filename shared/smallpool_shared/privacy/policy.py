@@ -30,6 +30,9 @@ class Guarantee(Record):
         span = f"in any {YEAR_DAYS} days" if self.is_yearly else "over their whole life"
         return f"epsilon {self.epsilon:g} for each customer {span}"
 
+    def option(self) -> str:
+        return f"--{'yearly-' if self.is_yearly else ''}epsilon {self.epsilon:g}"
+
 
 class Privacy(Record):
     """`epsilon` is "auto" for `yearly_epsilon` a year, a number for life, or None for no noise."""
@@ -60,3 +63,10 @@ class Privacy(Record):
 def private_by_default(fields: dict[str, object]) -> dict[str, object]:
     """Upgrades stored choices from when no epsilon was the default, and so nobody's choice."""
     return fields | {"epsilon": fields["epsilon"] or "auto"}
+
+
+def describe_training(guarantee: Guarantee | None) -> str:
+    """How one model version was trained, whatever the network's settings are now."""
+    if guarantee is None:
+        return "Trained without noise, so its totals could show the operator single customers."
+    return f"Trained with noise: {guarantee.describe()}."

@@ -8,6 +8,7 @@ from smallpool_shared.queries.histograms import Histograms
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.queries.noisy_fit import NoisyCurvature, NoisyGradient
+from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.queries.scores import ScoreCounts
@@ -23,6 +24,7 @@ QUERIES: tuple[type[Query], ...] = (
     NoisyCounts,
     NoisyCurvature,
     NoisyGradient,
+    NoisyOutcomes,
     OpenRun,
     OutcomeTotals,
     RollCall,

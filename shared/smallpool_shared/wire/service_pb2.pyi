@@ -160,8 +160,8 @@ class Terms(_message.Message):
     settings: _builtins.bytes
     """A Record of kind "settings"."""
     private: _builtins.bool
-    """Whether the settings name an epsilon. If so, a member sends nothing that depends on its rows
-    but noisy answers.
+    """Whether the settings add noise. If so, or if its owner has not consented to none, a member
+    sends nothing that depends on its rows but noisy answers.
     """
     window_days: _builtins.int
     """Learn only from rows of the last so many days. 0 means all rows."""

@@ -8,16 +8,19 @@ import pytest
 
 from smallpool_client.answering.member import Member
 from smallpool_client.local import adapt
+from smallpool_server.monitoring.noisy_program import check_budget
 from smallpool_shared.errors import Refusal, SmallpoolError
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
+from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.registry import QUERIES, parse_query
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.wire import record_pb2 as pb
 from smallpool_shared.wire.records import _write
 from tests.support.members import NO_NOISE, network, recorded, rows_for, schema_for
+from tests.support.private import YEARLY, opened, share_of
 
 SCHEMA = schema_for()
 ROWS = rows_for(SCHEMA, 60, [0, 0])
@@ -38,7 +41,11 @@ def uses():
                 found.setdefault(type(item.query), (item.query, step, stored))
                 member.answer(Ask("run", step, 0, ROSTER, item.query))
                 stored = stored | member.changes()
-        yield found
+        model, member = recorded(network(SCHEMA), epsilon="auto")[0], Member(SCHEMA, ROWS)
+        model = model.model_copy(update={"thresholds": np.ones(2)})
+        opened(member, budget := check_budget(YEARLY.guarantee), "run")
+        query = NoisyOutcomes(share=share_of(budget), model=model, older=model)
+        yield found | {NoisyOutcomes: (query, 1, member.changes())}
 
 
 def outcome(data, step, stored):

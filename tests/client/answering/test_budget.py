@@ -98,7 +98,7 @@ def test_three_trainings_fit_in_a_year_and_the_fourth_waits_for_the_first_to_exp
     member.update(rows_for(SCHEMA, 40, 1))
     with pytest.raises(Refusal, match="spent until 1971-01-01"):
         opened(member, YEARLY)
-    assert "next training is possible on 1971-01-01" in member.budget().describe()
+    assert "next training is possible from 1971-01-01" in member.budget().describe()
     clock.now = YEAR
     assert weight(member, YEARLY) == 40
     status = member.budget()
@@ -195,6 +195,10 @@ def test_a_customer_who_leaves_and_comes_back_has_no_second_budget(forgotten):
 def test_rows_with_one_id_weigh_as_one_customer_and_rows_without_as_one_each(budget):
     assert weight(member_of(joined(ROWS, *[ROWS.take(np.arange(3))] * 5)), budget) == 30
     assert weight(member_of(unnamed(ROWS.values[[0, 0, 0, 1]])), budget) == 4
+
+
+def test_a_rows_own_weight_can_only_lessen_it():
+    assert weight(member_of(ROWS.replace(weight=np.repeat([0.0, 0.5, 40.0], 10)))) == 15
 
 
 def test_lowering_epsilon_gives_nothing_back():

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pandas as pd
 import psutil
@@ -14,8 +14,12 @@ import pytest
 
 from smallpool import SmallMLModel, SmallpoolError
 from smallpool.flower import federation
+from smallpool.simulation.transports import flower_node
 from smallpool.synthetic import synthetic_customers
+from smallpool_server.operator.network import Network
 from smallpool_shared.errors import MissingExtra
+from tests.support.enrol import enrol
+from tests.support.members import NO_NOISE, rows_for, schema_for
 
 pytestmark = pytest.mark.skipif(not federation.find_spec("flwr"), reason="needs the flower extra")
 
@@ -61,6 +65,27 @@ def test_three_supernodes_predict_as_memory_does_and_leave_nothing(tmp_path, mon
     assert hosts == {"127.0.0.1"}
     assert_ended(started)
     assert not [*home.iterdir(), *scratch.iterdir()]
+
+
+def test_the_deployed_apps_train_from_a_members_home(tmp_path):
+    """A simulation's nodes have no home, so it does not show this. No noise, for few rounds."""
+    schema, options = schema_for(), {"model": "linear", "epsilon": None, "deadline": 900.0}
+    with closing(Network.create(tmp_path / "net", schema, "127.0.0.1:1", None, options)) as network:
+        homes = [tmp_path / name for name in "abc"]
+        for seed, home in enumerate(homes):
+            enrol(network, home.name, home, rows_for(schema, 60, seed), NO_NOISE)
+        with federation.local_federation(tmp_path / "flower", homes) as flower:
+            log = flower.run({"home": str(network.home)})
+    assert "Published model version 1, from 3 members." in log
+
+
+def test_the_app_with_seeded_noise_cannot_use_a_members_home(tmp_path):
+    schema, home = schema_for(), tmp_path / "a"
+    with closing(Network.create(tmp_path / "net", schema, "127.0.0.1:1")) as network:
+        enrol(network, "a", home, rows_for(schema, 60, 0), NO_NOISE)
+    for handle in (flower_node.greet, flower_node.read):
+        with pytest.raises(SmallpoolError, match="holds no simulated business"):
+            handle(home, b"")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

@@ -24,7 +24,7 @@ METRICS = f"127.0.0.1:{free_port()}"
 
 @pytest.fixture(scope="module")
 def live(tmp_path_factory):
-    options = ("--model", "linear", "--no-retrain", "--wait", 1)
+    options = ("--model", "linear", "--no-retrain", "--wait", 1, "--no-epsilon")
     with LiveNetwork(tmp_path_factory.mktemp("live"), *options, shops=5) as live:
         live.serve("--metrics", METRICS)
         with pytest.raises(SmallpoolError, match="at least 3 members, and 0 joined"):

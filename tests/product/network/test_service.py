@@ -203,7 +203,7 @@ async def test_mismatched_protocols_are_explained(tmp_path, monkeypatch):
         identity = await served.join("a")
         monkeypatch.setattr(channels, "PROTOCOL", 99)
         for _ in range(10):  # the refusal races with the member's first write
-            with pytest.raises(TurnedAway, match=r"protocol 99.*protocol 1\. Upgrade"):
+            with pytest.raises(TurnedAway, match=r"protocol 99.*protocol 2\. Upgrade"):
                 await served.listen(identity)
 
 

@@ -12,7 +12,6 @@ from smallpool_client.files.conforming.matching import match_columns, suggest_co
 from smallpool_client.files.reading.options import DEFAULT_ENCODING
 from smallpool_client.files.reading.origin import origin_of, quote
 from smallpool_client.home import uploads
-from smallpool_client.home.uploads import DRAFT, LISTED
 from smallpool_client.orders.log import role_column
 from smallpool_client.orders.settings import ROLES, OrderLog
 from smallpool_client.pages.views.desk import Desk, Fields, task
@@ -32,7 +31,7 @@ def add(desk: Desk, fields: Fields) -> Fields:
     try:
         new = {"location": fields["path"], "query": "", "sheet": None}
         draft = usual.model_copy(update=new | {"mapping": desk.confirmed_names()})
-        desk.facts.set(**{DRAFT: draft.to_bytes()})
+        desk.facts.page_draft = draft.to_bytes()
     finally:
         _tidy(desk)
     return {}
@@ -40,7 +39,7 @@ def add(desk: Desk, fields: Fields) -> Fields:
 
 @task
 def columns(desk: Desk, fields: Fields) -> Fields:
-    if (draft := desk.stored_source(DRAFT)) is None:
+    if (draft := desk.draft()) is None:
         return {}
     shown: Fields = {
         "file": Path(draft.location).name,
@@ -74,7 +73,7 @@ def reread(desk: Desk, fields: Fields) -> Fields:
         changed = Source.model_validate(dict(draft) | options | {"mapping": desk.confirmed_names()})
     except ValidationError as error:
         raise SmallpoolError(f"That choice is not valid: {first_problem(error)}.") from None
-    desk.facts.set(**{DRAFT: changed.to_bytes()})
+    desk.facts.page_draft = changed.to_bytes()
     return {}
 
 
@@ -88,18 +87,24 @@ def confirm(desk: Desk, fields: Fields) -> Fields:
     if twice := next((own for own in owns if owns.count(own) > 1), None):
         raise SmallpoolError(f"Your column {quote(twice)} is chosen twice. Choose it once.")
     draft = draft.model_copy(update={"mapping": mapping})
-    desk.facts.set(**{DRAFT: draft.to_bytes()})
+    desk.facts.page_draft = draft.to_bytes()
     if not check_table(read(desk, draft), schema, mapping).ok:
         raise SmallpoolError("The file cannot be used until what is marked below is fixed.")
     listing_of(desk, draft, is_upload=True)
-    desk.facts.set(**{DRAFT: None, LISTED: draft.to_bytes()}, page_mapping=json.dumps(chosen))
+    with desk.facts.together():
+        desk.facts.page_draft = None
+        desk.facts.page_listed = draft.to_bytes()
+        desk.facts.page_mapping = json.dumps(chosen)
     _tidy(desk)
     return {}
 
 
 @task
 def remove(desk: Desk, fields: Fields) -> Fields:
-    desk.facts.set(**{DRAFT if fields.get("draft") else LISTED: None})
+    if fields.get("draft"):
+        desk.facts.page_draft = None
+    else:
+        desk.facts.page_listed = None
     desk.drop("header")
     desk.drop("table")
     desk.drop("listing")
@@ -108,14 +113,14 @@ def remove(desk: Desk, fields: Fields) -> Fields:
 
 
 def _draft(desk: Desk, fields: Fields) -> Source:
-    draft = desk.stored_source(DRAFT)
+    draft = desk.draft()
     if draft is None or Path(draft.location).parent.name != fields.get("draft"):
         raise SmallpoolError("That form was for a file that is no longer waiting. Start from here.")
     return draft
 
 
 def _tidy(desk: Desk) -> None:
-    sources = filter(None, map(desk.stored_source, (DRAFT, LISTED)))
+    sources = filter(None, (desk.draft(), desk.listed()))
     uploads.erase(desk.home, but=tuple(source.location for source in sources))
 
 

@@ -25,16 +25,22 @@ class Desk:
         return self.scorer.model()[1]
 
     def has_model(self) -> bool:
-        return self.facts.get("model_digest") is not None
+        return self.facts.model_digest is not None
 
-    def stored_source(self, fact: str) -> Source | None:
-        stored = self.facts.get(fact)
+    def draft(self) -> Source | None:
+        """The added file whose columns are being confirmed."""
+        stored = self.facts.page_draft
+        return Source.from_bytes(stored) if stored else None
+
+    def listed(self) -> Source | None:
+        """The added file whose customers are listed."""
+        stored = self.facts.page_listed
         return Source.from_bytes(stored) if stored else None
 
     def confirmed_names(self) -> dict[str, str]:
         """{the schema's name: the business's}, from its own data and from files added before."""
         known = wanted_names(self.model().layout)
-        names = self.business.source().mapping | json.loads(self.facts.get("page_mapping", "{}"))
+        names = self.business.source().mapping | json.loads(self.facts.page_mapping or "{}")
         return {name: own for name, own in names.items() if own and name in known}
 
     def kept(self, name: str, key: object, make: Callable[[], T]) -> T:

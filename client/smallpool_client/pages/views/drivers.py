@@ -30,7 +30,7 @@ _NOTABLE = 1.25  # a ratio of strengths
 @task
 def drivers(desk: Desk, fields: Fields) -> Fields:
     label = outcome_of(desk.model(), fields)
-    key = (desk.facts.get("local_for"), desk.facts.get("page_mapping"), label)
+    key = (desk.facts.local_for, desk.facts.page_mapping, label)
     return desk.kept("drivers", key, lambda: _drivers(desk, label))
 
 
@@ -40,7 +40,7 @@ def _drivers(desk: Desk, label: str | None) -> Fields:
         return {"fewest": _FEWEST_ROWS}
     schema, target, names = model.layout, model.layout.target, desk.confirmed_names()
     rows = align(data.rows.take(effects.evenly(len(data.rows), _ROWS)), data.layout, schema)
-    published = parse(Model, desk.facts.get("model"))
+    published = parse(Model, desk.facts.model or b"")
     models = [model]
     if published.version == version:  # else the newest was not usable
         models.append(adapt_newcomer(PooledModel.from_bytes(published.pooled)))

@@ -19,7 +19,6 @@ from smallpool_client.files.reading.cells import Cells
 from smallpool_client.files.reading.numbers import parse_number
 from smallpool_client.files.reading.origin import row_name
 from smallpool_client.files.reading.text import BLANK_WORDS
-from smallpool_client.home.uploads import LISTED
 from smallpool_client.local.model import LocalModel
 from smallpool_client.pages.views.desk import Desk
 from smallpool_client.source import Source
@@ -72,14 +71,14 @@ class Listing:
 
 
 def current_listing(desk: Desk) -> Listing | None:
-    upload = desk.stored_source(LISTED)
+    upload = desk.listed()
     return listing_of(desk, upload or desk.business.source(), is_upload=upload is not None)
 
 
 def listing_of(desk: Desk, source: Source, *, is_upload: bool) -> Listing | None:
     desk.model()  # adapts if need be, which changes the key
     stamp = None if is_upload else desk.home.source_stamp()
-    key = (source, stamp, desk.facts.get("local_for"))
+    key = (source, stamp, desk.facts.local_for)
     return desk.kept("listing", key, lambda: _score(desk, source, is_upload))
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from smallpool_client.files.reading.numbers import parse_number
 from smallpool_client.files.reading.origin import quote
 from smallpool_client.files.writer import write_table
-from smallpool_client.home.uploads import LISTED
 from smallpool_client.local.gain import Offer, largest_first, stake_column
 from smallpool_client.local.model import LocalModel
 from smallpool_client.pages.views import words
@@ -29,7 +28,7 @@ def customers(desk: Desk, fields: Fields) -> Fields:
     try:
         listing = current_listing(desk)
     except SmallpoolError as error:
-        return shown | {"unusable": str(error), "is_upload": desk.facts.get(LISTED) is not None}
+        return shown | {"unusable": str(error), "is_upload": desk.facts.page_listed is not None}
     if listing is None:
         return shown
     results, label = listing.scored.table, outcome_of(listing.model, fields)

@@ -3,13 +3,13 @@
 import math
 from itertools import groupby
 
-from smallpool_client.business.joining import promise
+from smallpool_client.business.promise import promise, upgrade_notices
 from smallpool_client.business.status import business_status
 from smallpool_client.monitoring.alerts import FEWEST_OUTCOMES
 from smallpool_client.pages.views import words
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.settings import Settings
+from smallpool_shared.privacy.policy import describe_training
 from smallpool_shared.wire.messages import parse
 from smallpool_shared.wire.service_pb2 import Model
 
@@ -21,12 +21,12 @@ def gained(desk: Desk, fields: Fields) -> Fields:
     """Error is log loss, or root mean square error, as in the report of `evaluate`."""
     model = desk.model()
     standing, target = model.standing, model.layout.target
-    pooled = PooledModel.from_bytes(parse(Model, desk.facts.get("model")).pooled)
+    pooled = PooledModel.from_bytes(parse(Model, desk.facts.model or b"").pooled)
     shown: Fields = {
         "rows": standing.rows,
         "members": pooled.members,
         "network_rows": pooled.rows,
-        "is_noisy": pooled.release is not None,
+        "is_noisy": pooled.settings.guarantee is not None,
         "task": target.task,
     }
     if not (standing.standard_error and standing.alone):
@@ -61,7 +61,7 @@ def health(desk: Desk, fields: Fields) -> Fields:
 @task
 def sharing(desk: Desk, fields: Fields) -> Fields:
     home, business = desk.home, desk.business
-    budget, runs = business.budget(), []
+    budget, published, runs = business.budget(), business.published(), []
     entries = home.ledger.entries(last=_ENTRIES_READ)
     for (_, roster), group in groupby(entries, lambda entry: (entry["run"], entry["roster"])):
         own = list(group)
@@ -74,11 +74,14 @@ def sharing(desk: Desk, fields: Fields) -> Fields:
                 "refusals": sorted({entry["refusal"] for entry in own} - {""}),
             }
         )
-    lines = promise(Settings.from_bytes(home.terms().settings), business.limits())
+    lines = promise(business.settings(), business.limits())
     return {
         "promise": lines[:-1],  # the last names the command that this page stands for
         "ledger": home.ledger.summary(),
-        "budget": budget and budget.describe(),
+        "budget": budget and budget.for_json() | {"remarks": budget.remarks()},
+        "news": upgrade_notices(home),
+        "version": home.facts.model_version,
+        "model_privacy": published and describe_training(published.settings.guarantee),
         # The oldest of those read may be cut short.
         "runs": runs[len(entries) == _ENTRIES_READ :][::-1][:_RUNS_SHOWN],
     }

@@ -1,0 +1,83 @@
+"""
+How the published model did on later outcomes, with noise.
+
+It judges the published model, never a business's own form of it. That one was fitted without
+noise, so a single customer whom it learned from could change the verdict on every other.
+"""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from smallpool_shared.arrays import Floats
+from smallpool_shared.families.predictive import Predictive
+from smallpool_shared.families.values import Scores
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.privacy.noisy_query import NoisyQuery
+from smallpool_shared.privacy.run_state import RunState
+from smallpool_shared.schema.align import align
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.query import Parts, Shapes
+
+_FULL_MISS = 2  # in predictive standard deviations
+_COMPARISON = np.array([1.0, 3.0, 1.0]) / math.sqrt(11)  # of 1, d and d^2: the sum matters most
+
+
+class NoisyOutcomes(NoisyQuery):
+    """
+    A row adds `coverage_unit` to one of (covered, missed), and `comparison_units` times
+    (1, d, d^2), where d in [-1, 1] is the model's squared error less the older one's, in units of
+    a full miss. The units' squares add up to 1, so one customer moves the answer by at most 1.
+    """
+
+    kind: ClassVar[str] = "noisy outcomes"
+    purpose: ClassVar[str] = "Totals of how the network's model did on later outcomes, with noise"
+
+    model: PooledModel
+    older: PooledModel | None = None
+
+    @property
+    def is_monitoring(self) -> bool:
+        return True
+
+    @property
+    def coverage_unit(self) -> float:
+        """Without pooled thresholds, the published model has no margins of error to check."""
+        if self.model.thresholds is None:
+            return 0.0
+        return math.sqrt(0.5) if self.older else 1.0
+
+    @property
+    def comparison_units(self) -> Floats:
+        units: Floats = _COMPARISON * math.sqrt(1 - self.coverage_unit**2)
+        return units
+
+    def summed_shapes(self) -> Shapes:
+        return {"coverage": (2,), "comparison": (3,)}
+
+    def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
+        predictive = published_predictive(self.model, schema, rows, state)
+        coverage, comparison = np.zeros(2), np.zeros(3)
+        if self.model.thresholds is not None:
+            covered = predictive.region(self.model.thresholds).covers(rows.y)
+            coverage = np.array([weights @ covered, weights @ ~covered])
+        if self.older:
+            before = published_predictive(self.older, schema, rows, state)
+            gap = predictive.squared_error(rows.y) - before.squared_error(rows.y)
+            d = np.clip(np.nan_to_num(gap / (_FULL_MISS**2 * before.variance)), -1, 1)
+            comparison = np.array([weights.sum(), weights @ d, weights @ d**2])
+        return {
+            "coverage": self.coverage_unit * coverage,
+            "comparison": self.comparison_units * comparison,
+        }
+
+
+def published_predictive(
+    model: PooledModel, schema: Schema, rows: Rows, state: RunState
+) -> Predictive:
+    """For each row, from that row, the model and what the latest training paid for, alone."""
+    values = align(rows, schema, model.layout).values
+    f = np.nan_to_num(model.encoder.encode(values) @ model.population.mean.T)
+    return model.family.predict(Scores.known(f), exposure=model.layout.exposure(values))
