@@ -4,14 +4,9 @@ What a set of rows achieves with no network: one business's rows, or everyone's 
 Scales, penalty, number of trees and their weight are all chosen from those rows alone.
 """
 
-from collections.abc import Iterator
-from itertools import islice
-
 import numpy as np
-from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from smallpool.evaluation.held_out import row_losses
+from smallpool.evaluation.boosting import Mask, Sample, stages, tune
 from smallpool_server.training.features import candidates
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.families.base import Family
@@ -21,16 +16,13 @@ from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import fit_sites, posterior
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.schema import Schema, Target
+from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.folds import folds_of
-
-Mask = NDArray[np.bool_]
 
 FEWEST_FOR_TREES = 500
 _SCALES = (0.01, 0.03, 0.06, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # of a coefficient's prior
 _INTERCEPT_SCALE = 2.5
-_MOST_TREES, _TREE_STEP, _INNER_FOLDS = 200, 10, 3
-_TREE_WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+_INNER_FOLDS = 3
 
 
 def baseline(
@@ -44,7 +36,8 @@ def baseline(
     x, y, x_new = encoder.encode(rows.values), rows.y, encoder.encode(new)
     family, observed = encoder.family(schema.target), schema.observations(rows)
     unseen, scores = _ridge(family, x, observed, x_new, late)
-    expected = family.expected(scores, schema.exposure(new))
+    exposure = schema.exposure(new)
+    expected = family.expected(scores, exposure)
     if trees and len(y) >= FEWEST_FOR_TREES:
         folds = folds_of(rows.keys, seed, _INNER_FOLDS)
         checks = (
@@ -53,9 +46,9 @@ def baseline(
             else [(late, unseen)]
         )
         if all(len(np.unique(y[~out])) > 1 for out, _ in checks):
-            count, weight = _tune_trees(schema.target, x, y, checks, seed)
+            count, weight = tune(family, x, observed, checks, seed)
             if weight:
-                *_, boosted = _stages(schema.target, x, y, x_new, count, seed)
+                *_, boosted = stages(family, x, observed, Sample(x_new, exposure), count, seed)
                 expected = (1 - weight) * expected + weight * boosted
     return expected
 
@@ -110,45 +103,3 @@ def _ridge(
     _, prior, unseen = min(tried, key=lambda trial: trial[0])
     scores = posterior(x, prior, fit_sites(family, x, y, prior).sites).scores(x_new)
     return family.expected(unseen, checked.exposure), scores
-
-
-def _tune_trees(
-    target: Target, x: Floats, y: Floats, checks: list[tuple[Mask, Floats]], seed: int
-) -> tuple[int, float]:
-    """How many trees, and their weight. A check is some rows and ridge's predictions for them."""
-    losses = np.zeros((_MOST_TREES // _TREE_STEP, len(_TREE_WEIGHTS)))
-    for out, ridge in checks:
-        stages = _stages(target, x[~out], y[~out], x[out], _MOST_TREES, seed)
-        for stage, boosted in enumerate(stages):
-            losses[stage] += [
-                row_losses(target, y[out], (1 - weight) * ridge + weight * boosted).sum()
-                for weight in _TREE_WEIGHTS
-            ]
-    stage, weight = divmod(int(losses.argmin()), len(_TREE_WEIGHTS))
-    return (stage + 1) * _TREE_STEP, _TREE_WEIGHTS[weight]
-
-
-def _stages(
-    target: Target, x: Floats, y: Floats, x_new: Floats, count: int, seed: int
-) -> Iterator[Floats]:
-    """Predictions for x_new after every _TREE_STEP boosted trees."""
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
-    kind = HistGradientBoostingClassifier if target.labels else HistGradientBoostingRegressor
-    model = kind(
-        max_iter=count,
-        max_depth=4,
-        min_samples_leaf=10,
-        l2_regularization=1.0,
-        early_stopping=False,
-        random_state=seed,
-    )
-    with threadpool_limits(1):
-        model.fit(x, y)
-        staged = (model.staged_predict_proba if target.labels else model.staged_predict)(x_new)
-        stages = list(islice(staged, _TREE_STEP - 1, None, _TREE_STEP))
-    for stage in stages:
-        if target.labels:  # these rows may lack a class
-            yield stage @ np.eye(len(target.labels))[model.classes_.astype(np.intp)]
-        else:
-            yield stage[:, None]

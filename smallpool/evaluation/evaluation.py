@@ -10,7 +10,7 @@ from smallpool.evaluation.gains import Gain, gain, gains_by_business, headline, 
 from smallpool.evaluation.held_out import ALONE, NETWORK, POOLED, HeldOut
 from smallpool.evaluation.metrics import EVERY_ROW, Which, measure
 from smallpool.evaluation.paired import CONFIDENCE
-from smallpool.evaluation.words import METRICS, MODELS, figure, p_value, signed
+from smallpool.evaluation.words import MODELS, figure, metric, p_value, signed
 from smallpool_shared.wording import printable
 
 EVERYONE = "(all)"
@@ -64,7 +64,7 @@ class Evaluation:
         counts = ", ".join(f"{answer.lower()} {n:,}" for answer, n in tally(self.gains).items())
         figures = {model: measure(held, model) for model in held.expected}
         metrics = [
-            [METRICS[key].name, *(figure(key, own.get(key, math.nan)) for own in figures.values())]
+            [metric(key).name, *(figure(key, own.get(key, math.nan)) for own in figures.values())]
             for key in figures[NETWORK]
         ]
         lines = [

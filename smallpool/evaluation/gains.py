@@ -13,7 +13,7 @@ from smallpool.evaluation.paired import CONFIDENCE, paired_test
 
 _CLEAR, _LEANING = (1 + CONFIDENCE) / 2, 0.8
 _FEWEST_ROWS = 20
-_FEWEST_UNUSUAL = 3  # rows outside the commonest class: with none, "never" looks a perfect model
+_FEWEST_UNUSUAL = 3  # rows without the commonest outcome: with none, "never" looks perfect
 
 
 class Answer(StrEnum):
@@ -26,7 +26,7 @@ class Answer(StrEnum):
 
 
 class Gain(NamedTuple):
-    """The share of the other model's error (log loss or RMSE) that the network removes."""
+    """The share of the other model's error (such as log loss or RMSE) that the network removes."""
 
     share: float
     low: float
@@ -43,7 +43,7 @@ def gain(held: HeldOut, over: str = ALONE, which: Which = EVERY_ROW) -> Gain:
     log_ratios = np.log(other.mean() / own.mean()) + other / other.mean() - own / own.mean()
     test = paired_test(log_ratios, held.fold[which], held.folds)
     left = np.exp(-np.array([test.mean, *test.interval]))
-    share, low, high = (1 - (left if held.target.labels else np.sqrt(left))).tolist()
+    share, low, high = (1 - held.outputs.error(ratio) for ratio in left.tolist())
     return Gain(share, low, high, test.p_value, _answer(test.support))
 
 
@@ -75,7 +75,7 @@ def tally(gains: dict[str, Gain]) -> dict[Answer, int]:
 
 def _is_one_sided(held: HeldOut, which: Which) -> bool:
     y = held.y[which]
-    return bool(held.target.labels and len(y) - np.bincount(y.astype(int)).max() < _FEWEST_UNUSUAL)
+    return bool(len(y) - np.unique(y, return_counts=True)[1].max() < _FEWEST_UNUSUAL)
 
 
 def _answer(support: float) -> Answer:

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from smallpool_client.local.adapt import Fits
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
+from smallpool_shared.families.outputs import Outputs, outputs_of
+from smallpool_shared.families.region import Region
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.schema.schema import Target
 
 NETWORK, ALONE, POOLED = "network", "alone", "pooled"
@@ -41,7 +44,7 @@ class HeldOut:
     fold: Integers
     y: Floats
     expected: Mapping[str, Floats]
-    margins: NDArray[np.bool_] | FloatsWithBlanks  # the set (n, classes), or the interval (n, 2)
+    region: Region
     credible: Floats | None  # (n, 2)
     folds: int | None = None
     time: str | None = None
@@ -49,10 +52,8 @@ class HeldOut:
     @classmethod
     def of(cls, target: Target, alpha: float, names: list[str], pieces: list[Piece]) -> "HeldOut":
         sizes = [len(piece.y) for piece in pieces]
-
         credible = [p.forecast.credible for p in pieces if p.forecast.credible is not None]
-        margins = np.concatenate([piece.forecast.region.array for piece in pieces])
-
+        regions = np.concatenate([piece.forecast.region.array for piece in pieces])
         return cls(
             target=target,
             alpha=alpha,
@@ -64,7 +65,7 @@ class HeldOut:
                 model: np.concatenate([piece.expected[model] for piece in pieces])
                 for model in pieces[0].expected
             },
-            margins=margins.astype(bool) if target.labels else margins,
+            region=family_for(target).region_from(regions),
             credible=np.concatenate(credible) if credible else None,
         )
 
@@ -75,27 +76,21 @@ class HeldOut:
         return np.split(np.argsort(self.business, kind="stable"), counts.cumsum()[:-1])
 
     @cached_property
+    def outputs(self) -> Outputs:
+        return outputs_of(self.target)
+
+    @cached_property
     def losses(self) -> dict[str, Floats]:
-        """For each model, each row's log loss or squared error."""
-        return {name: row_losses(self.target, self.y, e) for name, e in self.expected.items()}
+        """For each model, the family's loss on each row."""
+        return {name: self.outputs.family.loss_of(self.y, e) for name, e in self.expected.items()}
 
     @cached_property
     def covered(self) -> NDArray[np.bool_]:
-        if self.target.labels:
-            return self.margins[np.arange(len(self.y)), self.y.astype(np.intp)].astype(bool)
-        return np.logical_and(self.margins[:, 0] <= self.y, self.y <= self.margins[:, 1])
+        return self.region.covers(self.y)
 
     @cached_property
     def sizes(self) -> FloatsWithBlanks:
-        """Labels in each set, or the width of each interval."""
-        margins = self.margins.astype(float)
-        return np.asarray(margins.sum(axis=1) if self.target.labels else np.ptp(margins, axis=1))
-
-
-def row_losses(target: Target, y: Floats, expected: Floats) -> Floats:
-    if not target.labels:
-        return (y - expected[:, 0]) ** 2
-    return -np.log(np.maximum(expected[np.arange(len(y)), y.astype(np.intp)], 1e-15))
+        return self.region.size
 
 
 def left_out(models: Mapping[str, LocalModel], fits: Mapping[str, Fits]) -> HeldOut:

@@ -1,6 +1,7 @@
 """Measures of quality, in NumPy: scikit-learn takes longer to import than a report may take."""
 
 import math
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,42 +9,65 @@ from numpy.typing import NDArray
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.families.logistic import sigmoid
+from smallpool_shared.families.outputs import Chances, Outputs
+from smallpool_shared.families.region import LabelSet, Region
 from smallpool_shared.inference.auc import auc
 
 Which = NDArray[np.intp] | slice
+Figures = dict[str, float]
 EVERY_ROW = slice(None)
 
 
-def measure(held: HeldOut, model: str, which: Which = EVERY_ROW) -> dict[str, float]:
+def measure(held: HeldOut, model: str, which: Which = EVERY_ROW) -> Figures:
     """NaN where the rows cannot tell. Only the network's model has margins of error."""
-    y, expected = held.y[which], held.expected[model][which]
-    loss = float(held.losses[model][which].mean())
-    if held.target.labels:
-        classes = [1] if held.target.task == "binary" else list(range(expected.shape[1]))
-        happened, chance = np.equal.outer(y, classes), expected[:, classes]
-        figures = {
-            "auc": auc_within(happened, chance, held.business[which], held.fold[which]),
-            "accuracy": float((expected.argmax(axis=1) == y).mean()),
-            **_hits(happened, np.equal.outer(expected.argmax(axis=1), classes)),
-            "log_loss": loss,
-            "calibration_slope": logistic_slope(happened.ravel(), chance.ravel()),
-        }
-    else:
-        centred = expected[:, 0] - expected.mean()
-        figures = {
-            "rmse": math.sqrt(loss),
-            "mae": float(np.abs(y - expected[:, 0]).mean()),
-            "r2": 1 - _ratio(loss, y.var()),
-            "calibration_slope": _ratio(centred @ y, centred @ centred),
-        }
+    outputs, expected = held.outputs, held.expected[model][which]
+    error = {key_of(outputs.error_name): outputs.error(float(held.losses[model][which].mean()))}
+    figures = _of_outputs(outputs, expected, error, held, which)
     if model == NETWORK:
         figures["coverage"] = float(held.covered[which].mean())
-        sizes = held.sizes[which]
-        if held.target.labels:
-            figures |= {"singleton_rate": float((sizes == 1).mean()), "set_size": sizes.mean()}
-        else:
-            figures["interval_width"] = sizes.mean()
+        figures |= _of_region(held.region, held.sizes[which])
     return figures
+
+
+def key_of(name: str) -> str:
+    return name.lower().replace(" ", "_")
+
+
+@singledispatch
+def _of_outputs(
+    outputs: Outputs, expected: Floats, error: Figures, held: HeldOut, which: Which
+) -> Figures:
+    y, centred = held.y[which], expected[:, 0] - expected.mean()
+    misses = y - expected[:, 0]
+    return error | {
+        "rmse": math.sqrt((misses**2).mean()),
+        "mae": float(np.abs(misses).mean()),
+        "r2": 1 - _ratio((misses**2).mean(), y.var()),
+        "calibration_slope": _ratio(centred @ y, centred @ centred),
+    }
+
+
+@_of_outputs.register
+def _(outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: Which) -> Figures:
+    y, classes, called = held.y[which], outputs.watched, expected.argmax(axis=1)
+    happened, chance = np.equal.outer(y, classes), expected[:, classes]
+    return {
+        "auc": auc_within(happened, chance, held.business[which], held.fold[which]),
+        "accuracy": float((called == y).mean()),
+        **_hits(happened, np.equal.outer(called, classes)),
+        **error,
+        "calibration_slope": logistic_slope(happened.ravel(), chance.ravel()),
+    }
+
+
+@singledispatch
+def _of_region(region: Region, sizes: FloatsWithBlanks) -> Figures:
+    return {"interval_width": sizes.mean()}
+
+
+@_of_region.register
+def _(region: LabelSet, sizes: FloatsWithBlanks) -> Figures:
+    return {"singleton_rate": float((sizes == 1).mean()), "set_size": sizes.mean()}
 
 
 def auc_within(
@@ -87,7 +111,7 @@ def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:
     return math.nan
 
 
-def _hits(happened: NDArray[np.bool_], called: NDArray[np.bool_]) -> dict[str, float]:
+def _hits(happened: NDArray[np.bool_], called: NDArray[np.bool_]) -> Figures:
     """Averaged over the classes (columns) for which each is defined."""
     right, real, calls = (part.sum(axis=0) for part in (happened & called, happened, called))
 

@@ -29,8 +29,8 @@ class Paired(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = float(stdtrit(self.degrees, (1 + CONFIDENCE) / 2)) * self.standard_error
-        return self.mean - reach, self.mean + reach
+        margin = float(stdtrit(self.degrees, (1 + CONFIDENCE) / 2)) * self.standard_error
+        return self.mean - margin, self.mean + margin
 
 
 def paired_test(differences: Floats, fold: Integers, folds: int | None) -> Paired:

@@ -7,16 +7,17 @@ import numpy as np
 
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.base import Family
+from smallpool_shared.families.outputs import Mean, outputs_of
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.schema.words import category_key, words_of
+from smallpool_shared.schema.words import category_key
 from smallpool_shared.sums.folds import scramble
 
 MOST_FOLDS = 20
 _SALT = 1 << 41  # apart from the folds that training makes for itself
 _NEVER_TESTED = -1
-_TIME_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", "time", "timestamp"}
-_COUNTER_WORDS = {"no", "nr", "num", "number", "index"}
 
 
 class Splits(NamedTuple):
@@ -68,23 +69,23 @@ class Plan(NamedTuple):
                     f"'{name}' has too few distinct values for {self.folds} folds in time. Use "
                     "fewer folds, or drop --time."
                 )
-        by_class = bool(schema.target.labels)
-        # Each business starts at another fold, so that remainders and rare classes spread out.
+        family = family_for(schema.target)
+        # Each business starts at another fold, so that remainders and rare classes are shared out.
         fold = {
-            name: (_places(own, seed, by_class, identified) + k) % self.folds
+            name: (_places(own, seed, family, identified) + k) % self.folds
             for k, (name, own) in enumerate(rows.items())
         }
         return Splits(self.folds, None, rows, fold)
 
     def notes(self, schema: Schema, splits: Splits) -> list[str]:
-        """Only the user knows whether a number called 'week' is a clock or a season."""
-        if splits.time or self.shuffle or schema.target.labels:
+        """Only the user knows whether a number that counts time is a clock or a season."""
+        if splits.time or self.shuffle or not _is_forecast(schema):
             return []
         return [
             f"The folds are random. If '{column.name}' orders the rows in time, that flatters "
             "a forecast: use --time to test on later rows."
             for column in schema.columns
-            if column.type == "date" or (column.type == "number" and _names_a_time(column.name))
+            if column.type == "date" or column.counts_time
         ][:1]
 
     def _clocks(self, schema: Schema) -> list[int]:
@@ -106,12 +107,11 @@ def forecast_dates(schema: Schema) -> list[int]:
     since it would know what the other businesses sold on the very day.
     """
     dates = [k for k, column in enumerate(schema.columns) if column.type == "date"]
-    return [] if schema.target.labels else dates
+    return dates if _is_forecast(schema) else []
 
 
-def _names_a_time(name: str) -> bool:
-    words = set(words_of(name)) - _COUNTER_WORDS
-    return bool(words) and words <= _TIME_WORDS
+def _is_forecast(schema: Schema) -> bool:
+    return isinstance(outputs_of(schema.target), Mean)
 
 
 def _starts(stamps: Floats, folds: int) -> Floats | None:
@@ -126,14 +126,14 @@ def _by_time(stamps: Floats, starts: Floats) -> Integers:
     return np.where(np.isnan(stamps), _NEVER_TESTED, np.searchsorted(starts, stamps, "right") - 1)
 
 
-def _places(rows: Rows, seed: int, by_class: bool, identified: bool) -> Integers:
+def _places(rows: Rows, seed: int, family: Family, identified: bool) -> Integers:
     """
-    Each row's place in a shuffled pack, class by class. A customer's rows share a place, and so
-    do copies of a row, unless there are so few distinct rows that these are different customers.
+    Each row's place in a shuffled pack, stratum by stratum. A customer's rows share a place, and
+    so do copies of a row, unless there are so few distinct rows that these are different customers.
     """
     keys = rows.keys
     if not identified and 2 * len(np.unique(keys)) <= len(keys):
         keys = np.add(scramble(keys), np.arange(len(keys), dtype=np.uint64))
     distinct, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.lexsort((scramble(distinct, seed + _SALT), rows.y[first] * by_class))
+    order = np.lexsort((scramble(distinct, seed + _SALT), family.strata(rows.y[first])))
     return np.argsort(order)[group]

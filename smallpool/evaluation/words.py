@@ -33,10 +33,16 @@ METRICS = {
 }
 
 
-def figure(metric: str, value: float) -> str:
+def metric(key: str) -> Metric:
+    """Any other key is a family's own loss."""
+    name = key.replace("_", " ").capitalize()
+    return METRICS.get(key, Metric(name, "The error that gains refer to: lower is better", ""))
+
+
+def figure(key: str, value: float) -> str:
     if math.isnan(value):
         return UNKNOWN
-    form = METRICS[metric].form
+    form = metric(key).form
     return format(value, form) if form else amount(value)
 
 

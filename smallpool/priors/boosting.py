@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool.priors.harmonise import Harmonised
+from smallpool.priors.objectives import objective_for
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra, SmallpoolError
 from smallpool_shared.model.base_trees import MAX_TREES, BaseTrees
@@ -74,11 +75,10 @@ class Booster:
     def offsets(self, fitted: Which) -> Floats:
         """(n,): the mean outcome of each row's source among the `fitted` rows, as a score."""
         source, y = self._data.source[fitted], self._data.y[fitted]
-        count, total = (np.bincount(source, w, len(self._data.names)) for w in (None, y))
-        levels: Floats = total / np.maximum(count, 1)
-        if self._data.target.labels:
-            levels = np.log((total + 0.5) / (count - total + 0.5))
-        return levels[self._data.source]
+        count, total = (
+            np.bincount(source, w, len(self._data.names)).astype(float) for w in (None, y)
+        )
+        return objective_for(self._data.target).level(total, count)[self._data.source]
 
     def fit(
         self,
@@ -94,7 +94,7 @@ class Booster:
         model = CatBoost(
             _SETTINGS
             | {
-                "loss_function": "Logloss" if self._data.target.labels else "RMSE",
+                "loss_function": objective_for(self._data.target).loss,
                 "iterations": trees,
                 "learning_rate": rate,
                 "random_seed": self._seed,

@@ -49,12 +49,12 @@ def build_prior(
     )
     if trial.tree_count_ < _FEWEST_TREES:
         trial = booster.fit(split.fit, lambda _: None, trees=_FEWEST_TREES)
-    moves, is_binary = booster.scores(trial, split.test), bool(data.target.labels)
+    moves = booster.scores(trial, split.test)
     y, scores = data.y[split.test], booster.offsets(split.fit)[split.test] + moves
     sources = []
     for k, name in enumerate(data.names):
         own, rows = data.source[split.test] == k, int((data.source == k).sum())
-        held_out = figures(y[own], scores[own], is_binary)
+        held_out = figures(data, y[own], scores[own])
         sources.append(
             Source(name=name, rows=rows, credit=mapping.source(name).credit, held_out=held_out)
         )
@@ -67,7 +67,7 @@ def build_prior(
         target=data.target,
         inflation=inflation,
         has_signal=beats_chance(data, split, moves),
-        held_out=figures(y, scores, is_binary),
+        held_out=figures(data, y, scores),
         sources=tuple(sources),
         columns=with_effects(data, booster, final, seed, progress),
         base=booster.export(final) if base_model else None,

@@ -1,6 +1,7 @@
 """A prior in words, for the terminal."""
 
 from smallpool_client.files.reading.origin import quote
+from smallpool_shared.families.outputs import outputs_of
 from smallpool_shared.model.prior import Prior, PriorColumn
 
 _COLUMNS_SHOWN = 10
@@ -17,8 +18,8 @@ _FIGURES = {
 
 
 def describe(prior: Prior) -> list[str]:
-    target = prior.target
-    outcome = quote(target.name) + (f" being {quote(target.labels[1])}" if target.labels else "")
+    target, outputs = prior.target, outputs_of(prior.target)
+    outcome = quote(target.name) + (f" being {quote(outputs.event)}" if outputs.event else "")
     base = f"a base model of {len(prior.base)} trees" if prior.base else "no base model"
     kind = "prior" if prior.purpose == "other" else f"{prior.purpose} prior"
     lines = [f"A {kind} for {outcome}, with {len(prior.columns)} columns and {base}."]
@@ -28,8 +29,7 @@ def describe(prior: Prior) -> list[str]:
         details = [f"{source.rows:,} rows"]
         details += [_figures(source.held_out)] if len(prior.sources) > 1 else []
         lines.append(f"  {source.name}: {', '.join(details)}. {source.credit}".rstrip())
-    unit = "log-odds" if target.labels else "standard deviations of the target"
-    lines.append(f"Columns by importance, with their effects in {unit}:")
+    lines.append(f"Columns by importance, with their effects in {outputs.words.score}:")
     ranked = sorted(prior.columns, key=lambda column: -column.importance)
     lines += [f"  {c.name}: {_effect(c, prior.inflation)}" for c in ranked[:_COLUMNS_SHOWN]]
     if rest := ranked[_COLUMNS_SHOWN:]:
@@ -50,5 +50,5 @@ def _effect(column: PriorColumn, inflation: float) -> str:
     """A number's slope, or the category that raises the outcome most."""
     k = column.mean.index(max(column.mean))
     what = f"for '{column.categories[k]}'" if column.categories else "per standard deviation"
-    spread = (column.variance[k] * (1 + inflation)) ** 0.5
-    return f"{column.mean[k]:+.2f} (give or take {spread:.2f}) {what}"
+    sd = (column.variance[k] * (1 + inflation)) ** 0.5
+    return f"{column.mean[k]:+.2f} (give or take {sd:.2f}) {what}"

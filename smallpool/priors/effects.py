@@ -7,6 +7,7 @@ from smallpool.priors.boosting import LEARNING_RATE, Booster, Model
 from smallpool.priors.harmonise import Harmonised
 from smallpool.progress import Report
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.model.prior import PriorColumn
 
 _HALVINGS = 3
@@ -61,8 +62,7 @@ def with_effects(
 def _halves(data: Harmonised, rng: np.random.Generator) -> list[NDArray[np.intp]]:
     """An estimate varies between such halves about as much as that from all rows would."""
     order = rng.permutation(len(data.y))
-    if data.target.labels:
-        order = order[np.argsort(data.y[order], kind="stable")]
+    order = order[np.argsort(family_for(data.target).strata(data.y)[order], kind="stable")]
     return [order[::2], order[1::2]]
 
 
@@ -88,8 +88,8 @@ def _mean(by_group: FloatsWithBlanks) -> Floats:
 
 def _variance(effects: FloatsWithBlanks) -> Floats:
     """
-    Between the groups (rows of `effects`). Two or three sources say little about a spread, and one
-    says nothing, so the variance of the average effect counts as one more observation.
+    Between the groups (rows of `effects`). Two or three sources say little about a variance, and
+    one says nothing, so the variance of the average effect counts as one more observation.
     """
     freedom = np.maximum((~np.isnan(effects)).sum(axis=0) - 1, 0)
     squares = np.nansum((effects - _mean(effects)) ** 2, axis=0)

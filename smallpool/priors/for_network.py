@@ -7,6 +7,7 @@ import pandas as pd
 
 from smallpool.priors.build import build_prior, numbered
 from smallpool.priors.mapping import PriorMapping, SourceMapping
+from smallpool.priors.objectives import objective_for
 from smallpool.priors.sources import MIN_ROWS
 from smallpool.progress import Report
 from smallpool_client.files.conforming.conform import to_rows
@@ -30,11 +31,7 @@ def build_prior_for(
 ) -> Prior:
     """The tables use the schema's names or aliases. A business column is left out."""
     outcome = schema.target
-    if outcome.task == "multiclass":
-        raise SmallpoolError(
-            f"'{outcome.name}' has {len(outcome.labels)} classes, but a prior is for a binary or "
-            "regression target. Train without public tables."
-        )
+    objective_for(outcome, remedy="Train without public tables, or give another --task.")
     named = {name: _without(rows, table, schema, name) for name, table in numbered(tables).items()}
     sources = {}
     for name, table in named.items():

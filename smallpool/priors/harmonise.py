@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from smallpool.priors.mapping import PriorMapping
+from smallpool.priors.objectives import objective_for
 from smallpool.priors.sources import SourceColumn, SourceTable, prepare, turned_round
 from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_server.training.prior_matching import NO_YES, are_opposite, meaning_keys
@@ -54,7 +55,7 @@ def harmonise(
         for k, piece in pieces.items():
             values[source == k, index] = piece
     outcome = sources[0].target
-    y = [one.y if outcome.labels else (one.y - one.y.mean()) / one.y.std() for one in sources]
+    y = [objective_for(outcome).standardised(one.y) for one in sources]
     return Harmonised(purpose, outcome, names, columns, values, np.concatenate(y), source)
 
 

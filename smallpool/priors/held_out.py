@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
 
 from smallpool.priors.harmonise import Harmonised
+from smallpool.priors.objectives import objective_for
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.arrays import Floats
-from smallpool_shared.families.logistic import sigmoid
+from smallpool_shared.families.registry import family_for
 
 _TENTHS = np.array([0, 2, 0, 1, 0, 0, 2, 0, 0, 0])  # 0 fits, 1 stops, 2 tests
 _LEAST_DISTINCT = 0.2
@@ -28,7 +28,7 @@ def split_rows(data: Harmonised, seed: int) -> Split:
     70, 10 and 20% of each source and outcome. Copies of a row stay together, unless the columns
     are so few that most rows have twins by chance.
     """
-    outcome = data.y if data.target.labels else np.zeros(len(data.y))
+    outcome = family_for(data.target).strata(data.y)
     keys = keys_from_values(data.values)
     _, firsts, group = np.unique(keys, return_index=True, return_inverse=True)
     strata = (2 * data.source + outcome).astype(np.intp)
@@ -41,23 +41,9 @@ def split_rows(data: Harmonised, seed: int) -> Split:
     return Split(role[group] == 0, role[group] == 1, role[group] == 2, int((role == 2).sum()))
 
 
-def figures(y: Floats, scores: Floats, is_binary: bool) -> dict[str, float]:
+def figures(data: Harmonised, y: Floats, scores: Floats) -> dict[str, float]:
     """`scores` are log-odds, or forecasts in standard deviations of the target."""
-    if is_binary:
-        p = sigmoid(scores)
-        found = {
-            "auc": metrics.roc_auc_score(y, p),
-            "accuracy": metrics.accuracy_score(y, p > 0.5),
-            "precision": metrics.precision_score(y, p > 0.5, zero_division=0),
-            "recall": metrics.recall_score(y, p > 0.5),
-            "f1": metrics.f1_score(y, p > 0.5),
-            "log_loss": metrics.log_loss(y, p),
-        }
-    else:
-        found = {
-            "rmse": metrics.root_mean_squared_error(y, scores),
-            "r2": metrics.r2_score(y, scores),
-        }
+    found = objective_for(data.target).figures(y, scores)
     return {name: round(float(value), 4) for name, value in found.items()}
 
 

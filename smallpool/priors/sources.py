@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from smallpool.priors.mapping import PriorMapping
+from smallpool.priors.objectives import objective_for
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_client.files.conforming.matching import find_column, match_names
@@ -126,13 +127,10 @@ def _prior_names(name: str, table: pd.DataFrame, mapping: PriorMapping) -> dict[
 
 
 def _check_outcomes(name: str, target: Target, y: Floats) -> None:
-    if target.task == "multiclass":
-        raise SmallpoolError(
-            f"{quote(target.name)} of {name} has {len(target.labels)} classes, but a prior is for "
-            "a binary or regression target. If it is a number, add --task regression."
-        )
-    if len(y) < MIN_ROWS or (target.labels and min(y.sum(), (1 - y).sum()) < MIN_EVENTS):
-        each = f", and {MIN_EVENTS} of each outcome" if target.labels else ""
+    objective_for(target, f" of {name}", "If it is a number, add --task regression.")
+    of_each = [(y == code).sum() for code, _ in enumerate(target.labels)]
+    if len(y) < MIN_ROWS or min(of_each, default=MIN_EVENTS) < MIN_EVENTS:
+        each = f", and {MIN_EVENTS} of each outcome" if of_each else ""
         raise SmallpoolError(
             f"{name} is too small for a prior. It needs {MIN_ROWS} rows with a known "
             f"{quote(target.name)}{each}."

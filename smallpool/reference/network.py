@@ -9,7 +9,7 @@ import numpy as np
 from smallpool.progress import Report, silent
 from smallpool.reference.left_out import WORST_PARETO_K, leave_out
 from smallpool.reference.options import Sampling
-from smallpool.reference.sampler import Diagnostics, Problem, diagnose, sample
+from smallpool.reference.sampler import Diagnostics, Problem, check_target, diagnose, sample
 from smallpool.simulation.job import Job
 from smallpool.simulation.sampled import SampledModel, outputs, score_draws
 from smallpool.simulation.training import Trained
@@ -23,6 +23,7 @@ from smallpool_server.training.evidence import MeanPrior
 from smallpool_server.training.run import Run
 from smallpool_shared.arrays import Floats
 from smallpool_shared.families.normal import Normal
+from smallpool_shared.families.outputs import outputs_of
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.conformal import histogram
 from smallpool_shared.inference.linalg import cholesky, plus_diagonal
@@ -66,6 +67,7 @@ def fit_reference(
     job: Job, sampling: Sampling, progress: Report = silent
 ) -> tuple[Trained, Posterior]:
     """The job runs as usual first: that settles the features, and the trust in a prior."""
+    check_target(job.schema.target)
     outcome = memory.run(job)
     model = outcome.model
     businesses = {name: rows.labelled() for name, rows in job.businesses.items()}
@@ -76,14 +78,14 @@ def fit_reference(
     posterior = Posterior(trace, diagnose(trace))
     model = model.model_copy(update={"population": _population(posterior), "converged": True})
     beta = posterior.draws("beta")
-    noise = np.ones(beta.shape[:2])
-    if not job.schema.target.labels:
-        noise = np.exp(posterior.draws("log_noise"))
+    dispersion = np.ones(beta.shape[:2])
+    if model.family.has_dispersion:
+        dispersion = np.exp(posterior.draws("log_noise"))
     adapted, doubtful = {}, 0
     for j, (name, rows) in enumerate(businesses.items()):
         progress("Scoring each row without it", j, len(businesses))
         by_ep = outcome.members[name].adapted(outcome.model).fits
-        adapted[name], count = _adapt(model, rows, by_ep, beta[:, j], noise[:, j])
+        adapted[name], count = _adapt(model, rows, by_ep, beta[:, j], dispersion[:, j])
         doubtful += count
     rows_fitted = sum(map(len, to_fit))
     warnings = _warnings(posterior.diagnostics, doubtful, rows_fitted)
@@ -128,7 +130,7 @@ def _labelled(trace: Any, model: PooledModel, businesses: list[str]) -> Any:
     return trace.assign_coords(
         groups="posterior",
         business=businesses,
-        block=list(target.labels) if target.task == "multiclass" else [target.name],
+        block=list(outputs_of(target).choices) or [target.name],
         feature=_feature_names(model.layout, model.encoder),
     )
 
@@ -166,26 +168,26 @@ def _population(posterior: Posterior) -> Population:
 
 
 def _adapt(
-    model: PooledModel, rows: Rows, by_ep: Fits, draws: Floats, noise: Floats
+    model: PooledModel, rows: Rows, by_ep: Fits, draws: Floats, dispersion: Floats
 ) -> tuple[Adapted, int]:
     """Also the number of conformal scores that PSIS could not vouch for."""
     task, encoder = model.layout.target.task, model.encoder
     to_fit, alone = by_ep.rows, by_ep.alone
     x, y = encoder.encode(to_fit.values), _sampled_outcome(model, to_fit)
     scores, expected, doubtful = leave_out(
-        model.layout.target, x, y, draws, noise, by_ep.together.unseen
+        model.layout.target, x, y, draws, dispersion, by_ep.together.unseen
     )
     roots = np.array([cholesky(block) for block in _covariances(draws)])
     moments = Coefficients(mean=draws.mean(axis=0), root=roots)
     predictor = alone.predictor.model_copy(update={"coefficients": moments})
-    fit = OwnFit(predictor, float(noise.mean()), scores)
+    fit = OwnFit(predictor, float(dispersion.mean()), scores)
     adapted = assess(model, rows, Fits(to_fit, fit, alone, fit))
     if model.settings.calibration == "split":
         unseen = rows.take(held_out(rows, model.settings))
         y, doubtful = unseen.y, 0
         expected = outputs(task, score_draws(encoder.encode(unseen.values), draws)).mean(axis=1)
-    if task != "regression":  # sets come from the draws, so their scores must too
-        losses = -np.log(expected[np.arange(len(y)), y.astype(np.intp)])
+    if not model.family.has_dispersion:  # sets come from the draws, so their scores must too
+        losses = model.family.loss_of(y, expected)
         adapted = adapted._replace(calibration=adapted.calibration._replace(scores=losses))
     return adapted, doubtful
 

@@ -20,7 +20,8 @@ from smallpool_server.training.one_variance import SIGMA_SCALE
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import MissingExtra, SmallpoolError
 from smallpool_shared.families.normal import LOG_DISPERSION_MEAN, LOG_DISPERSION_SD
-from smallpool_shared.schema.schema import Task
+from smallpool_shared.families.words import WORDS
+from smallpool_shared.schema.schema import Target, Task
 
 try:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's daily notice
@@ -33,6 +34,7 @@ except ImportError as error:
 
 MOST_COEFFICIENTS = 20_000  # every draw of each is kept: 1.3 GB at the paper's settings
 _RETRY_ACCEPTANCE = 0.95
+_KEPT = ("mu", "sigma", "beta", "log_noise")
 
 
 class Problem(NamedTuple):
@@ -93,7 +95,7 @@ def sample(problem: Problem, sampling: Sampling, seed: int, progress: Report = s
             raise
         if not trace.sample_stats["diverging"].any():
             break
-    kept = [name for name in ("mu", "sigma", "beta", "log_noise") if name in trace.posterior]
+    kept = [name for name in _KEPT if name in trace.posterior]
     return arviz.InferenceData(posterior=trace.posterior[kept], sample_stats=trace.sample_stats)
 
 
@@ -123,7 +125,7 @@ def _data(problem: Problem) -> dict[str, Floats | Integers]:
     """The design as a CSR matrix with K n rows, block by block. Classes are 0 or 1 in each."""
     (rows, width), blocks = problem.x.shape, np.arange(problem.blocks)
     first_column = np.add.outer(blocks, problem.business * problem.blocks) * width
-    y = np.equal.outer(blocks, problem.y) if problem.task == "multiclass" else problem.y
+    y = np.equal.outer(blocks, problem.y) if problem.blocks > 1 else problem.y
     return {
         "x": np.tile(problem.x.ravel(), problem.blocks),
         "places": np.add.outer(first_column, np.arange(width)).ravel(),
@@ -133,6 +135,31 @@ def _data(problem: Problem) -> dict[str, Floats | Integers]:
         "prior_mean": problem.prior.mean,
         "prior_sd": np.sqrt(problem.prior.variance),
     }
+
+
+def _logistic(y: Any, f: Any, owner: Any, blocks: int) -> Any:
+    return (y * f - pm.math.log1pexp(f)).sum()
+
+
+def _softmax(y: Any, f: Any, owner: Any, blocks: int) -> Any:
+    return (y * f).sum() - pm.math.logsumexp(f.reshape((blocks, -1)), 0).sum()
+
+
+def _normal(y: Any, f: Any, owner: Any, blocks: int) -> Any:
+    log_noise = pm.Normal("log_noise", LOG_DISPERSION_MEAN, LOG_DISPERSION_SD, dims="business")
+    return -((y - f) ** 2 * pm.math.exp(-log_noise)[owner] + log_noise[owner]).sum() / 2
+
+
+# Written apart from the families, which they are there to check.
+_LOG_LIKELIHOODS = {"binary": _logistic, "multiclass": _softmax, "regression": _normal}
+
+
+def check_target(target: Target) -> None:
+    if target.task not in _LOG_LIKELIHOODS:
+        raise SmallpoolError(
+            f"'{target.name}' is {WORDS[target.task].outcome}, but MCMC knows only these tasks: "
+            f"{', '.join(_LOG_LIKELIHOODS)}. Give one with --task, or use --inference ep."
+        )
 
 
 @lru_cache(maxsize=2)
@@ -158,18 +185,8 @@ def _compiled(task: Task, businesses: int, blocks: int, width: int) -> Any:
         shape = pm.math.stack([starts.size - 1, businesses * blocks * width]).astype("int32")
         design = sparse.CSR(x, places, starts, shape)
         f = sparse.structured_dot(design, beta.reshape((-1, 1)))[:, 0]  # type: ignore[no-untyped-call]
-        if task == "binary":
-            log_likelihood = (y * f - pm.math.log1pexp(f)).sum()
-        elif task == "multiclass":
-            log_likelihood = (y * f).sum() - pm.math.logsumexp(f.reshape((blocks, -1)), 0).sum()
-        else:
-            log_noise = pm.Normal(
-                "log_noise", LOG_DISPERSION_MEAN, LOG_DISPERSION_SD, dims="business"
-            )
-            squares = (y - f) ** 2 * pm.math.exp(-log_noise)[owner]
-            log_likelihood = -(squares + log_noise[owner]).sum() / 2
-        pm.Potential("outcome", log_likelihood)
-    kept = ["mu", "sigma", "beta", *(["log_noise"] if task == "regression" else [])]
+        pm.Potential("outcome", _LOG_LIKELIHOODS[task](y, f, owner, blocks))
+    kept = [name for name in _KEPT if name in model.named_vars]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")  # Numba has its own
         return nutpie.compile_pymc_model(model, var_names=kept)

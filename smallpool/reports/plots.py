@@ -1,6 +1,6 @@
 """The report's plots. `shrinkage` and `set_regions` follow the SmallML paper's 4.3 and 4.4."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from markupsafe import Markup
@@ -26,17 +26,16 @@ def gains(each: Iterable[Gain]) -> Markup:
         edges = np.linspace(0, 1, len(shares) + 1)
         axes.stairs(np.maximum(shares, 0), edges, fill=True, color=COLOURS["good"])
         axes.stairs(np.clip(shares, -1, 0), edges, fill=True, color=COLOURS["bad"])
-        _in_percent(axes)
+        _ticks(axes, lambda share, _: f"{100 * round(share, 9):zg}%")
 
     return svg("Each business's gain", "Businesses, from least gain to most", "Gain", draw)
 
 
 def calibration(held: HeldOut) -> Markup:
     """Groups of rows with like predictions, and a 90% range for what happened in each."""
-    predicted, happened = held.expected[NETWORK], held.y[:, None]
-    if labels := held.target.labels:
-        classes = [1] if held.target.task == "binary" else list(range(len(labels)))
-        predicted, happened = predicted[:, classes], np.equal.outer(held.y, classes).astype(float)
+    outputs = held.outputs
+    predicted = held.expected[NETWORK][:, outputs.watched]
+    happened = outputs.actual(held.y)[:, outputs.watched]
     count = int(np.clip(predicted.size // _FEWEST_IN_GROUP, 1, _GROUPS))
     groups = np.array_split(np.argsort(predicted.ravel()), count)
     x, y, sd = np.array(
@@ -45,16 +44,15 @@ def calibration(held: HeldOut) -> Markup:
             for g in groups
         ]
     ).T
-    reach = 1.645 * sd / np.sqrt(list(map(len, groups)))
+    margin = 1.645 * sd / np.sqrt(list(map(len, groups)))
 
     def draw(axes: Axes) -> None:
         _diagonal(axes, x, y)
-        axes.vlines(x, y - reach, y + reach, color=COLOURS["accent"], alpha=0.35, linewidth=3)
+        axes.vlines(x, y - margin, y + margin, color=COLOURS["accent"], alpha=0.35, linewidth=3)
         axes.plot(x, y, "o", color=COLOURS["accent"], markersize=5)
-        (_in_percent if labels else _in_units)(axes)
+        _ticks(axes, outputs.tick)
 
-    names = ("Predicted chance", "How often it happened") if labels else ("Forecast", "Actual")
-    return svg("Predictions against what happened", *names, draw)
+    return svg("Predictions against what happened", *outputs.phrases.axes, draw)
 
 
 def shrinkage(found: Shrinkage) -> Markup:
@@ -70,9 +68,11 @@ def shrinkage(found: Shrinkage) -> Markup:
 
 
 def set_regions(held: HeldOut, kinds: SetKinds) -> Markup:
-    is_binary, expected = held.target.task == "binary", held.expected[NETWORK]
-    chance = expected[:, 1] if is_binary else expected.max(axis=1)
-    start = 0 if is_binary else 1 / expected.shape[1]
+    watched = held.outputs.watched
+    chance = held.expected[NETWORK][:, watched].max(axis=1)
+    start, x_label = 0.0, held.outputs.phrases.axes[0]
+    if len(watched) > 1:
+        start, x_label = 1 / len(watched), "Chance of the likeliest outcome"
     edges = np.linspace(start, max(np.quantile(chance, 0.995), start + 0.01), 31)
     chance = np.clip(chance, start, edges[-1])
     counts = [np.histogram(chance[kinds.kind == k], edges)[0] for k in range(len(kinds.names))]
@@ -84,10 +84,8 @@ def set_regions(held: HeldOut, kinds: SetKinds) -> Markup:
                 top, edges, baseline=top - own, fill=True, color=COLOURS[colour], alpha=0.85
             )
         axes.set_ylim(0, 1.05 * tops.max())
-        _in_units(axes)
-        axes.xaxis.set_major_formatter(FuncFormatter(_percent))
+        axes.xaxis.set_major_formatter(FuncFormatter(held.outputs.tick))
 
-    x_label = "Predicted chance" if is_binary else "Chance of the likeliest outcome"
     return svg("Rows by predicted chance and kind of set", x_label, "Rows", draw)
 
 
@@ -98,12 +96,13 @@ def intervals(held: HeldOut) -> Markup:
     place = (np.arange(count) + 0.5) / count
 
     def draw(axes: Axes) -> None:
-        axes.vlines(place, *held.margins[shown].T, color=COLOURS["accent"], alpha=0.3, linewidth=3)
+        ends = held.region.array[shown].T
+        axes.vlines(place, *ends, color=COLOURS["accent"], alpha=0.3, linewidth=3)
         for which, colour in ((held.covered[shown], "accent"), (~held.covered[shown], "bad")):
             axes.plot(
                 place[which], held.y[shown][which], "o", color=COLOURS[colour], markersize=3.5
             )
-        _in_units(axes)
+        _ticks(axes, held.outputs.tick)
         axes.set_xticks([])
 
     return svg("Intervals and what happened", "Rows, from low forecast to high", "Outcome", draw)
@@ -114,22 +113,6 @@ def _diagonal(axes: Axes, x: Floats, y: Floats) -> None:
     axes.plot(ends, ends, "--", color=COLOURS["muted"], linewidth=1)
 
 
-def _in_percent(axes: Axes) -> None:
+def _ticks(axes: Axes, write: Callable[[float, int], str]) -> None:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(FuncFormatter(_percent))
-
-
-def _in_units(axes: Axes) -> None:
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(FuncFormatter(_short))
-
-
-def _percent(value: float, position: int) -> str:
-    return f"{100 * round(value, 9) + 0:g}%"
-
-
-def _short(value: float, position: int) -> str:
-    for size, suffix in ((1e9, "bn"), (1e6, "m"), (1e4, "k")):
-        if abs(value) >= size:
-            return f"{value / (1e3 if suffix == 'k' else size):g}{suffix}"
-    return f"{round(value, 12) + 0:g}"
+        axis.set_major_formatter(FuncFormatter(write))

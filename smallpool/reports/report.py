@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import singledispatch
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ from smallpool.evaluation.splits import forecast_dates
 from smallpool.reports import effects, plots, sets
 from smallpool.simulation.network import TrainedNetwork
 from smallpool_client.local.adapt import Fits
+from smallpool_shared.families.outputs import outputs_of
+from smallpool_shared.families.region import LabelSet, Region
 from smallpool_shared.threads import one_thread
 
 if TYPE_CHECKING:
@@ -50,6 +53,7 @@ def render_report(
         context = {
             "pooled": network.pooled,
             "target": held.target,
+            "outputs": outputs_of(held.target, network.pooled.encoder.outcome_scale),
             "held": held,
             "rows": sum(len(own.rows) for own in fits.values()),
             "fills_in": not held.time and bool(forecast_dates(network.pooled.layout)),
@@ -57,7 +61,8 @@ def render_report(
             "notes": evaluation.notes if evaluation else notes,
             "posterior": posterior,
             **_answer(held),
-            **_margins(held),
+            "calibration_plot": plots.calibration(held),
+            **_regions(held.region, held),
             **_effects(network, fits),
         }
     pages = Environment(
@@ -108,16 +113,20 @@ def _scale(each: list[Gain]) -> Callable[[float], float]:
     return lambda share: round(100 * (min(max(share, low), high) - low) / (high - low), 1)
 
 
-def _margins(held: HeldOut) -> dict[str, Any]:
-    context: dict[str, Any] = {"calibration_plot": plots.calibration(held)}
-    if not held.target.labels:
-        return context | {"margins_plot": plots.intervals(held)}
-    kinds = sets.set_kinds(held)
-    return context | {
-        "margins_plot": plots.set_regions(held, kinds),
+@singledispatch
+def _regions(region: Region, held: HeldOut) -> dict[str, Any]:
+    return {"regions": "intervals.html", "regions_plot": plots.intervals(held)}
+
+
+@_regions.register
+def _(region: LabelSet, held: HeldOut) -> dict[str, Any]:
+    kinds = sets.set_kinds(held, region)
+    return {
+        "regions": "sets.html",
+        "regions_plot": plots.set_regions(held, kinds),
         "kinds": kinds,
         "by_width": sets.counts_by_width(held, kinds),
-        "by_class": sets.coverage_by_class(held),
+        "by_class": sets.coverage_by_class(held, region),
     }
 
 

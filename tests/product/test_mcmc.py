@@ -27,7 +27,7 @@ def both(task, sigma):
     table, new = generated(task, businesses, 100, 100, features=5, spread=sigma, noise=noise)
     sampling = Sampling(warmup=200, draws=draws)
     nuts = SmallMLModel(inference="mcmc", sampling=sampling).fit(table, "y", "shop")
-    ep = SmallMLModel(model="linear").fit(table, "y", "shop")
+    ep = SmallMLModel(epsilon=None, model="linear").fit(table, "y", "shop")
     return nuts, ep, nuts.predict(new), ep.predict(new), new
 
 

@@ -129,7 +129,7 @@ def test_a_dated_number_is_not_passed_off_as_a_forecast(tmp_path):
     assert "tested as a forecast" in page and "not a test of forecasting" not in page
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*gives away the outcome")
 @pytest.mark.parametrize(
     ("task", "change", "options"),
     [

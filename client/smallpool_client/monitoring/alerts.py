@@ -7,21 +7,22 @@ thousand, because they are made again each time that an outcome arrives.
 
 import math
 from collections.abc import Iterator
+from functools import singledispatch
 
 import numpy as np
 
 from smallpool_client.monitoring.drift import ColumnDrift
 from smallpool_client.monitoring.measures import ranking
 from smallpool_client.monitoring.tables import Outcomes
+from smallpool_shared.families.outputs import Chances, Outputs
 from smallpool_shared.inference.shares import covers_too_few
-from smallpool_shared.schema.schema import Target
 from smallpool_shared.wire.records import Record
 from smallpool_shared.wording import listed
 
 FEWEST_OUTCOMES = 30
 _Z = 3.3
 _AUC_DROP = 0.05
-_ERROR_RISE = 1.25
+_LOSS_RISE = 1.25**2  # a quarter more in the size of a miss
 _RATE_FACTOR = 1.5
 
 
@@ -33,7 +34,7 @@ class Alert(Record):
     detail: str
 
 
-def outcome_alerts(outcomes: Outcomes, target: Target, alpha: float) -> Iterator[Alert]:
+def outcome_alerts(outcomes: Outcomes, outputs: Outputs, alpha: float) -> Iterator[Alert]:
     if len(outcomes) < FEWEST_OUTCOMES:
         return
     if covers_too_few(outcomes.covered.sum(), len(outcomes), alpha, _Z):
@@ -43,19 +44,7 @@ def outcome_alerts(outcomes: Outcomes, target: Target, alpha: float) -> Iterator
             detail=f"They held {outcomes.covered.mean():.0%} of {len(outcomes):,} outcomes, "
             f"against a target of {1 - alpha:.0%}. Rely less on confident predictions for now.",
         )
-    if not target.labels:
-        yield from _error(outcomes)
-        return
-    ranked = ranking(outcomes)
-    if ranked and ranked.promised - ranked.auc.value > _AUC_DROP + (_Z - 1) * ranked.error:
-        yield Alert(
-            name="accuracy",
-            summary="The model ranks customers clearly worse than it expected to.",
-            detail=f"Its AUC is {ranked.auc.value:.2f}, where its probabilities imply "
-            f"{ranked.promised:.2f}. Check that columns and outcomes still mean what they did.",
-        )
-    if target.task == "binary":
-        yield from _rate(outcomes, target.labels[1])
+    yield from _accuracy(outputs, outcomes)
 
 
 def drift_alerts(columns: list[ColumnDrift]) -> Iterator[Alert]:
@@ -70,20 +59,37 @@ def drift_alerts(columns: list[ColumnDrift]) -> Iterator[Alert]:
         )
 
 
-def _error(outcomes: Outcomes) -> Iterator[Alert]:
-    """On the log scale, where the standard error of a mean square is sd / (mean sqrt(n))."""
-    squares, usual = (outcomes.y - outcomes.expected[:, 0]) ** 2, outcomes.usual_loss.mean()
+@singledispatch
+def _accuracy(outputs: Outputs, outcomes: Outcomes) -> Iterator[Alert]:
+    """On the log scale, where the standard error of a mean loss is sd / (mean sqrt(n))."""
+    losses = outputs.family.loss_of(outcomes.y, outcomes.expected)
+    usual = outcomes.usual_loss.mean()
     # Written so that NaN, for a business that had no rows to learn from, raises nothing.
-    if not squares.mean() > usual > 0:
+    if not losses.mean() > usual > 0:
         return
-    error = max(squares.std() / squares.mean(), math.sqrt(2)) / math.sqrt(len(squares))
-    if math.log(squares.mean() / usual) > 2 * math.log(_ERROR_RISE) + (_Z - 1) * error:
+    error = max(losses.std() / losses.mean(), math.sqrt(2)) / math.sqrt(len(losses))
+    if math.log(losses.mean() / usual) > math.log(_LOSS_RISE) + (_Z - 1) * error:
         yield Alert(
             name="accuracy",
             summary="Forecasts miss by clearly more than they used to.",
-            detail=f"The typical error is {math.sqrt(squares.mean()):,.4g}, against "
-            f"{math.sqrt(usual):,.4g} on earlier rows. Check the outcome's unit, and what changed.",
+            detail=f"Their error ({outputs.error_name}) is {outputs.error(losses.mean()):,.4g}, "
+            f"against {outputs.error(usual):,.4g} on earlier rows. Check the outcome's unit, and "
+            "what changed.",
         )
+
+
+@_accuracy.register
+def _(outputs: Chances, outcomes: Outcomes) -> Iterator[Alert]:
+    ranked = ranking(outcomes, outputs.watched)
+    if ranked and ranked.promised - ranked.auc.value > _AUC_DROP + (_Z - 1) * ranked.error:
+        yield Alert(
+            name="accuracy",
+            summary="The model ranks customers clearly worse than it expected to.",
+            detail=f"Its AUC is {ranked.auc.value:.2f}, where its probabilities imply "
+            f"{ranked.promised:.2f}. Check that columns and outcomes still mean what they did.",
+        )
+    if outputs.event is not None:
+        yield from _rate(outcomes, outputs.event)
 
 
 def _rate(outcomes: Outcomes, event: str) -> Iterator[Alert]:
@@ -93,11 +99,11 @@ def _rate(outcomes: Outcomes, event: str) -> Iterator[Alert]:
     """
     chance = np.clip(outcomes.expected[:, 1], 1e-9, 1 - 1e-9)
     count, seen, promised = len(chance), outcomes.y.sum(), chance.sum()
-    spread = math.sqrt(chance @ (1 - chance) / promised) / 2
+    sd = math.sqrt(chance @ (1 - chance) / promised) / 2
     shift = math.log(
         (seen + 0.5) * (count - promised + 0.5) / (count - seen + 0.5) / (promised + 0.5)
     )
-    beyond_chance = abs(math.sqrt(seen + 3 / 8) - math.sqrt(promised + 3 / 8)) > (_Z + 1) * spread
+    beyond_chance = abs(math.sqrt(seen + 3 / 8) - math.sqrt(promised + 3 / 8)) > (_Z + 1) * sd
     if beyond_chance and abs(shift) > math.log(_RATE_FACTOR):
         yield Alert(
             name="rate",

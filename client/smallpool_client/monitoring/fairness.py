@@ -9,16 +9,17 @@ import pandas as pd
 from smallpool_client.files.conforming.conform import match_columns, to_rows
 from smallpool_client.files.conforming.matching import wanted_names
 from smallpool_client.monitoring.groups import groups_of
-from smallpool_client.monitoring.health import Figures, figures
+from smallpool_client.monitoring.health import Figures
 from smallpool_client.monitoring.logbook import InUse
-from smallpool_client.monitoring.measures import Estimate, mean, share
+from smallpool_client.monitoring.measures import Estimate, measured, share
 from smallpool_client.monitoring.monitor import Monitor
 from smallpool_client.monitoring.tables import NONE, Outcomes, Scored, Table, find, last_of_each
 from smallpool_shared.arrays import Integers
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.outputs import Outputs, outputs_of
 from smallpool_shared.inference.shares import wilson
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.schema import Schema, Target, Task
+from smallpool_shared.schema.schema import Schema, Task
 from smallpool_shared.wire.records import Record
 
 SMALL_GROUP = 30
@@ -51,6 +52,7 @@ class Group(Figures):
 class Fairness(Record):
     column: str
     task: Task
+    measures: tuple[str, ...]  # the fields of a group that this outcome has
     groups: tuple[Group, ...]
     notes: tuple[str, ...]
 
@@ -73,13 +75,14 @@ def fairness_report(
             index = index.take(~np.isin(index.keys, outcomes.keys))
         index = index.take(last_of_each(index.marks()))
         pending = monitor.predictions.fetch(index) if len(index) else None
+    outputs = outputs_of(target)
     waiting_in, settled_in = (_group_of(logged, data, codes) for logged in (pending, outcomes))
     groups = [
         _group(
             name,
             pending.take(waiting_in == code) if pending else None,
             outcomes.take(settled_in == code) if outcomes else None,
-            target,
+            outputs,
         )
         for code, name in enumerate(names)
         if code in waiting_in or code in settled_in
@@ -91,7 +94,13 @@ def fairness_report(
         )
     unplaced = int((waiting_in == NONE).sum() + (settled_in == NONE).sum())
     notes = (*_differences(groups), *_cautions(groups, unplaced))
-    return Fairness(column=column, task=target.task, groups=tuple(groups), notes=notes)
+    return Fairness(
+        column=column,
+        task=target.task,
+        measures=outputs.measures,
+        groups=tuple(groups),
+        notes=notes,
+    )
 
 
 def _rows(table: pd.DataFrame, schema: Schema, mapping: Mapping[str, str]) -> Rows:
@@ -116,23 +125,14 @@ def _group_of(logged: Table | None, data: Table, codes: Integers) -> Integers:
     return group
 
 
-def _group(name: str, pending: Scored | None, outcomes: Outcomes | None, target: Target) -> Group:
+def _group(name: str, pending: Scored | None, outcomes: Outcomes | None, outputs: Outputs) -> Group:
     flags = np.concatenate(
         [pending.flagged() if pending else [], outcomes.flagged if outcomes else []]
     )
     found: dict[str, object] = {}
     if outcomes:
-        found |= vars(figures(outcomes, target))
-        if target.task == "binary":
-            happened, flagged = outcomes.y > 0, outcomes.flagged > 0
-            found["outcome_rate"] = share(happened)
-            found["false_alarms"] = share(flagged[~happened])
-            found["missed"] = share(~flagged[happened])
-        elif target.labels:
-            found["wrong"] = share(outcomes.expected.argmax(axis=1) != outcomes.y)
-        else:
-            found["bias"] = mean(outcomes.expected[:, 0] - outcomes.y)
-    if target.task == "binary":
+        found |= measured(outcomes, outputs, Group.model_fields)
+    if "flagged" in outputs.measures:
         found["flagged"] = share(flags.astype(bool))
     return Group.model_validate({"name": name, "rows": len(flags), **found})
 
@@ -157,10 +157,10 @@ def _differences(groups: list[Group]) -> Iterator[str]:
         sides = sorted([(own.value, own.count), (rest, count)])
         (lower, m), (upper, n) = sides
         # Newcombe's interval for a difference of shares.
-        reach = np.hypot(
+        margin = np.hypot(
             wilson(lower * m, m, z)[1] - lower, upper - wilson(min(upper * n, n), n, z)[0]
         )
-        if min(m, n) >= 10 and upper - lower > reach:
+        if min(m, n) >= 10 and upper - lower > margin:
             is_clear = True
             yield (
                 f"'{name}' {_COMPARED[measure]} {'more' if own.value > rest else 'less'} often "

@@ -5,9 +5,9 @@ import numpy as np
 from smallpool_client.monitoring.alerts import FEWEST_OUTCOMES, Alert, drift_alerts, outcome_alerts
 from smallpool_client.monitoring.drift import ColumnDrift, drift
 from smallpool_client.monitoring.logbook import InUse, Logbook
-from smallpool_client.monitoring.measures import Estimate, ranking, root_mean_square, share
+from smallpool_client.monitoring.measures import Estimate, measured
 from smallpool_client.monitoring.tables import NONE, Index, Outcomes
-from smallpool_shared.schema.schema import Target
+from smallpool_shared.families.outputs import outputs_of
 from smallpool_shared.schema.words import squash
 from smallpool_shared.wire.records import Record
 
@@ -41,6 +41,7 @@ class Health(Record):
     waiting: int = 0
     outcomes: int = 0
     target_coverage: float | None = None
+    measures: tuple[str, ...] = ()  # those that the outcome has, once any has arrived
     recent: Figures = Figures()
     by_version: tuple[VersionFigures, ...] = ()
     drift: tuple[ColumnDrift, ...] = ()
@@ -84,20 +85,23 @@ def health(book: Logbook) -> Health:
     )
     if not outcomes:
         return summary
-    recent, target = latest(outcomes), in_use.layout.target
+    recent, outputs = latest(outcomes), outputs_of(in_use.layout.target)
     by_version = tuple(
-        VersionFigures(
-            model_version=version,
-            **vars(figures(outcomes.take(outcomes.model_version == version), target)),
+        VersionFigures.model_validate(
+            measured(
+                outcomes.take(outcomes.model_version == version), outputs, Figures.model_fields
+            )
+            | {"model_version": version}
         )
         for version in np.unique(outcomes.model_version)[::-1][:_VERSIONS_SHOWN].tolist()
     )
     return summary.model_copy(
         update={
             "outcomes": len(outcomes),
-            "recent": figures(recent, target),
+            "measures": outputs.measures,
+            "recent": Figures.model_validate(measured(recent, outputs, Figures.model_fields)),
             "by_version": by_version,
-            "alerts": (*outcome_alerts(recent, target, in_use.alpha), *summary.alerts),
+            "alerts": (*outcome_alerts(recent, outputs, in_use.alpha), *summary.alerts),
         }
     )
 
@@ -106,16 +110,6 @@ def latest(outcomes: Outcomes) -> Outcomes:
     """Those of the 90 days up to the last arrival, but no fewer than 100 nor more than 5,000."""
     count = (outcomes.arrived_at > outcomes.arrived_at[-1] - _RECENT_DAYS * DAY).sum()
     return outcomes.take(slice(-np.clip(count, _AT_LEAST, _AT_MOST), None))
-
-
-def figures(outcomes: Outcomes, target: Target) -> Figures:
-    ranked = ranking(outcomes) if target.labels else None
-    return Figures(
-        outcomes=len(outcomes),
-        coverage=share(outcomes.covered > 0),
-        auc=ranked.auc if ranked else None,
-        error=None if target.labels else root_mean_square(outcomes.y - outcomes.expected[:, 0]),
-    )
 
 
 def _drift(book: Logbook, index: Index, in_use: InUse) -> list[ColumnDrift]:

@@ -1,12 +1,14 @@
 """Figures from later outcomes, each with the range that its sample allows."""
 
 import math
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from smallpool_client.monitoring.tables import Mask, Outcomes
 from smallpool_shared.arrays import Floats
+from smallpool_shared.families.outputs import Outputs
 from smallpool_shared.inference.auc import auc
 from smallpool_shared.inference.shares import wilson
 from smallpool_shared.wire.records import Record
@@ -59,10 +61,10 @@ def root_mean_square(errors: Floats) -> Estimate | None:
     return Estimate(value=value, low=low, high=high, count=square.count)
 
 
-def ranking(outcomes: Outcomes) -> Ranking | None:
+def ranking(outcomes: Outcomes, labels: list[int]) -> Ranking | None:
     """Each label against the rest, averaged over the labels with enough rows on both sides."""
-    labels, figures = outcomes.expected.shape[1], []
-    for label in [1] if labels == 2 else range(labels):
+    figures = []
+    for label in labels:
         chance, happened = outcomes.expected[:, label], outcomes.y == label
         events, others = int(happened.sum()), int((~happened).sum())
         if min(events, others) >= _FEWEST_OF_A_CLASS:
@@ -84,3 +86,28 @@ def _auc_error(auc: float, events: int, others: int) -> float:
     few, many = sorted((events, others))
     shared = (few - 1) * (auc / (2 - auc) - auc**2) + (many - 1) * (2 * auc**2 / (1 + auc) - auc**2)
     return math.sqrt((auc * (1 - auc) + shared) / (few * many))
+
+
+def _auc(outcomes: Outcomes, outputs: Outputs) -> Estimate | None:
+    ranked = ranking(outcomes, outputs.watched)
+    return ranked.auc if ranked else None
+
+
+_MEASURES: dict[str, Callable[[Outcomes, Outputs], Estimate | None]] = {
+    "coverage": lambda seen, _: share(seen.covered > 0),
+    "auc": _auc,
+    "error": lambda seen, _: root_mean_square(seen.expected[:, 0] - seen.y),
+    "bias": lambda seen, _: mean(seen.expected[:, 0] - seen.y),
+    "wrong": lambda seen, _: share(seen.expected.argmax(axis=1) != seen.y),
+    "outcome_rate": lambda seen, _: share(seen.y > 0),
+    "false_alarms": lambda seen, _: share(seen.flagged[seen.y == 0] > 0),
+    "missed": lambda seen, _: share(seen.flagged[seen.y > 0] == 0),
+}
+
+
+def measured(
+    outcomes: Outcomes, outputs: Outputs, wanted: Collection[str]
+) -> dict[str, Estimate | int | None]:
+    """The number of outcomes, and each `wanted` measure that these outputs have."""
+    names = _MEASURES.keys() & outputs.measures & set(wanted)
+    return {"outcomes": len(outcomes)} | {n: _MEASURES[n](outcomes, outputs) for n in names}

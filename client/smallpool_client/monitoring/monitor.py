@@ -12,6 +12,7 @@ from smallpool_client.monitoring.matching import Matches, known_after, match_ord
 from smallpool_client.monitoring.tables import NONE, UNSENT, Index, Outcomes, Scored, Table
 from smallpool_client.monitoring.versions import KeptModels
 from smallpool_shared.arrays import Words
+from smallpool_shared.families.registry import family_for
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import scramble
 
@@ -91,7 +92,7 @@ class Monitor(Logbook):
             replaced = last.number if last and last.number < version else None
             KeptModels(self.database).keep(version, model, replaced)
             self.put(InUse(number=version, layout=model.layout, alpha=model.alpha, training=sample))
-            if not model.layout.target.labels and model.standing.rows:
+            if model.standing.rows:
                 self.facts.set(usual_loss=min(model.standing.with_network, model.standing.alone))
             self.mark_changed()
 
@@ -113,10 +114,7 @@ class Monitor(Logbook):
             logged, y = index.take(matches.places[order]), matches.y[order]
             versions = np.where(matches.has_others[order], logged.model_version, in_use.number)
             scored = self.predictions.fetch(logged)
-            if in_use.layout.target.labels:
-                covered = scored.margins[np.arange(len(y)), y.astype(np.intp)] > 0
-            else:
-                covered = (scored.margins[:, 0] <= y) & (y <= scored.margins[:, 1])
+            covered = family_for(in_use.layout.target).region_from(scored.margins).covers(y)
             rows = Rows(values=scored.values, y=y, keys=scored.keys)
             outcomes = Outcomes(
                 keys=matches.keys[order],

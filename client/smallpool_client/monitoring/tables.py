@@ -47,8 +47,7 @@ class Known(Table):
 
 class Scored(Table):
     """
-    Predictions. `expected` is as in a Forecast. `margins` is the conformal set as 0s and 1s
-    (n, classes), or the interval (n, 2).
+    Predictions. `expected` is as in a Forecast. `margins` is its region's `array`.
     """
 
     values: FloatsWithBlanks
@@ -86,8 +85,8 @@ class Index(Table):
 
 class Outcomes(Table):
     """
-    Predictions with the outcome `y` that followed, oldest first. `usual_loss` is a numeric model's
-    squared error on its own left-out rows. `difference` is the loss of version `newer` less that
+    Predictions with the outcome `y` that followed, oldest first. `usual_loss` is the model's mean
+    loss on its own left-out rows. `difference` is the loss of version `newer` less that
     of `older`. `arrived_under` is the version that was then in use. The batches are those in which
     a row is shared, for coverage and for that difference.
     """

@@ -7,6 +7,7 @@ import numpy as np
 from smallpool_client.local.model import LocalModel
 from smallpool_client.monitoring.tables import NONE, Index
 from smallpool_shared.arrays import Floats, Integers
+from smallpool_shared.families.outputs import outputs_of
 from smallpool_shared.host.database import Database
 from smallpool_shared.queries.outcomes import MAX_VERSIONS
 from smallpool_shared.schema.align import align
@@ -70,11 +71,8 @@ def loss_difference(new: LocalModel, old: LocalModel, rows: Rows) -> Floats:
     standard deviation, and the difference is clipped.
     """
     after, before = new.forecast(rows), old.forecast(align(rows, new.layout, old.layout))
-    truth: Floats = rows.y[:, None]
-    if labels := new.layout.target.labels:
-        truth = (truth == np.arange(len(labels))).astype(float)
-    gap = ((after.expected - truth) ** 2 - (before.expected - truth) ** 2).sum(axis=1)
-    variance = before.predictive.variance
-    full = 2.0 if labels else variance * _FULL_MISS**2
+    gap = after.predictive.squared_error(rows.y) - before.predictive.squared_error(rows.y)
+    greatest = outputs_of(new.layout.target).full
+    full = 2 * greatest**2 if greatest else before.predictive.variance * _FULL_MISS**2
     bounded: Floats = np.clip(gap / full, -1, 1)
     return bounded

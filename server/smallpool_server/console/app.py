@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Form, Request, Response
 
-from smallpool_server.console.effects import decimal_places, population_effects
+from smallpool_server.console.effects import effects_page
 from smallpool_server.operator.network import INVITE_DAYS, Network
 from smallpool_server.operator.status import network_status
 from smallpool_server.operator.training import request_training
@@ -16,7 +16,6 @@ from smallpool_shared.web.site import Site, see_other
 from smallpool_shared.wire.address import Address
 
 _NAV = {"/": "Overview", "/members": "Members", "/models": "Models", "/effects": "Effects"}
-_MOST_EFFECTS = 30
 
 
 def console_on(listen: Address | None) -> Companion:
@@ -100,23 +99,8 @@ class Console:
         if version is None:
             return self._show(request, "effects.html", model=None)
         model = self._network.versions.model(version)
-        target = model.layout.target
-        label = int(target.task == "binary") if label is None else label
-        if not 0 <= label < max(len(target.labels), 1):
-            raise SmallpoolError(f"'{target.name}' has no such outcome. Choose one from the list.")
-        effects = population_effects(model, label)
-        outcomes = [0.0, *(value for effect in effects for value in effect.outcomes.values())]
-        return self._show(
-            request,
-            "effects.html",
-            model=model,
-            version=version,
-            label=label,
-            effects=effects[:_MOST_EFFECTS],
-            more=len(effects[_MOST_EFFECTS:]),
-            scale=(min(outcomes), max(outcomes)),
-            places=max(decimal_places(model.encoder.target_scale), 0),
-        )
+        shown = effects_page(model, label)
+        return self._show(request, "effects.html", model=model, version=version, **shown)
 
     def _show(
         self, request: Request, page: str, status: int = 200, /, **values: object

@@ -5,12 +5,14 @@ import datetime as dt
 import math
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smallpool_server.training.features import WEEK
 from smallpool_shared.arrays import Floats
+from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.outputs import outputs_of
 from smallpool_shared.families.values import Scores
 from smallpool_shared.model.encoder import Feature, Form
 from smallpool_shared.model.pooled import PooledModel
@@ -18,6 +20,7 @@ from smallpool_shared.schema.days import to_date, to_day
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.wording import unit_after
 
+_MOST_EFFECTS = 30
 _MOST_CATEGORIES = 8
 _FALSE_ALARMS = 0.05
 _MONDAY = to_day(dt.date(2024, 1, 1))
@@ -37,11 +40,32 @@ class Effect(NamedTuple):
         return max(self.outcomes.values()) - min(self.outcomes.values())
 
 
+def effects_page(model: PooledModel, label: int | None) -> dict[str, Any]:
+    """For effects.html. `label` is the place of the output to show."""
+    target = model.layout.target
+    outputs = outputs_of(target, model.encoder.outcome_scale)
+    label = outputs.watched[0] if label is None else label
+    if not (label == 0 or outputs.label(label)):
+        raise SmallpoolError(f"'{target.name}' has no such outcome. Choose one from the list.")
+    effects = population_effects(model, label)
+    values = [0.0, *(value for effect in effects for value in effect.outcomes.values())]
+    span = max(values) - min(values) or 1
+    return {
+        "outputs": outputs,
+        "label": label,
+        "effects": effects[:_MOST_EFFECTS],
+        "more": len(effects[_MOST_EFFECTS:]),
+        "least": min(values),
+        "span": span,
+        "places": max(_decimal_places(outputs.multiple * min(span / 2, outputs.step)), 0),
+    }
+
+
 def population_effects(model: PooledModel, label: int) -> list[Effect]:
     """
     One column is changed at a time in a typical row (numbers at their mean, categories at their
-    commonest, seasons averaged out), at a business whose coefficients are the population's mean.
-    Shared trees are left out. Clear effects come first, then the larger.
+    commonest, seasons averaged out), at a business whose coefficients are the population's mean,
+    and at the typical exposure. Shared trees are left out. Clear effects lead, then the larger.
     """
     covariance = np.asarray(np.linalg.inv(model.population.precision), dtype=np.float64)
     effects = [
@@ -129,7 +153,7 @@ def _levels(column: Column, own: list[Feature]) -> Levels:
     if _is_count(column):
         counts = [math.floor(values[0]), *map(round, values[1:-1]), math.ceil(values[-1])]
         return {f"{n:,} {unit_after(n, column.unit)}": n for n in counts}
-    places = decimal_places(2.5 * (values[-1] - values[0]))  # whole numbers from a span of 4
+    places = _decimal_places(2.5 * (values[-1] - values[0]))  # whole numbers from a span of 4
     rounded = (round(value, places) + 0.0 for value in values)
     return {f"{v:,.{max(places, 0)}f} {column.unit}".rstrip(): v for v in rounded}
 
@@ -140,7 +164,7 @@ def _is_count(column: Column) -> bool:
     return is_plural and column.high - column.low >= 10
 
 
-def decimal_places(span: float) -> int:
+def _decimal_places(span: float) -> int:
     """Enough to give `span` two significant digits."""
     return 1 - math.floor(math.log10(span))
 

@@ -14,7 +14,41 @@ class Words(NamedTuple):
     loss: str
     advice: Mapping[str, tuple[str, ...]]
     in_points: bool = False  # a change in the prediction is in percentage points
+    score: str = "units of the model's score"  # what an effect is measured in
 
+
+class Phrases(NamedTuple):
+    """For pages and reports. Families whose outputs read alike share them."""
+
+    prediction: str
+    predictions: str
+    row: str
+    valued: str  # what the value in an offer is for
+    in_units: str  # follows a sentence about changes in a prediction
+    region: str
+    axes: tuple[str, str]  # of predictions against what happened
+
+
+CHANCES = Phrases(
+    prediction="chance",
+    predictions="probabilities",
+    row="customer",
+    valued="a customer",
+    in_units=", in percentage points",
+    region="set",
+    axes=("Predicted chance", "How often it happened"),
+)
+FORECASTS = Phrases(
+    prediction="forecast",
+    predictions="forecasts",
+    row="row",
+    valued="one unit",
+    in_units="",
+    region="interval",
+    axes=("Forecast", "Actual"),
+)
+# The losses that are reported by their root, which is in the target's units.
+ROOTS = {"squared error": "RMSE"}
 
 _RISKS = {
     "churn": (
@@ -38,7 +72,9 @@ _STOCK = {
 }
 
 WORDS = {
-    "binary": Words("one of two outcomes", "log loss", _RISKS, in_points=True),
-    "multiclass": Words("one of several classes", "log loss", {}, in_points=True),
-    "regression": Words("a number", "squared error", _STOCK),
+    "binary": Words("one of two outcomes", "log loss", _RISKS, in_points=True, score="log-odds"),
+    "multiclass": Words("one of several classes", "log loss", {}, in_points=True, score="log-odds"),
+    "regression": Words(
+        "a number", "squared error", _STOCK, score="standard deviations of the outcome"
+    ),
 }

@@ -10,6 +10,7 @@ from smallpool_client.pages.views.listing import Listing
 from smallpool_client.pages.views.ranking import offer_of, outcome_of, required_listing
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.outputs import Outputs
 
 _REASONS_SHOWN = 10
 _DOUBT = "Allowing for what the model is unsure of"
@@ -21,40 +22,38 @@ def customer(desk: Desk, fields: Fields) -> Fields:
     if not 0 <= position < len(listing.table):
         raise SmallpoolError("That customer is not in the list. It may have been replaced.")
     model, row = listing.model, listing.scored.table.iloc[position]
-    target, scale = model.layout.target, model.predictor.encoder.target_scale
+    outputs = words.outputs(model)
     forecast = model.forecast(listing.scored.rows.take(np.array([position])))
     expected = forecast.expected[0]
-    which = 1 if target.task == "binary" else int(expected.argmax())
+    which = int(model.family.focus(forecast.expected)[0])
     offer = offer_of(fields, outcome_of(model, fields))
     gains = offer.gains(listing.scored.table, listing.table) if offer else None
-    possible = row["conformal_set"].split("|") if target.labels else []
-
-    def ends(bounds: Floats | None) -> list[str] | None:
-        return None if bounds is None else [words.figure(target, end, scale) for end in bounds[0]]
-
+    possible = row["conformal_set"].split("|") if "conformal_set" in row else []
+    credible = () if forecast.credible is None else forecast.credible[0]
     return {
         "name": listing.customer(position),
-        "task": target.task,
-        "target": target.name,
-        "measure": words.measure(model.layout, target.labels[which] if target.labels else None),
-        "figure": words.figure(target, expected[which], scale),
+        "phrases": outputs.phrases._asdict(),
+        "target": model.layout.target.name,
+        "measure": words.measure(model.layout, outputs, which),
+        "figure": outputs.say(expected[which]),
         "level": f"{100 * (1 - model.alpha):.4g}%",
-        "credible": ends(forecast.credible),
-        "interval": None if target.labels else ends(forecast.region.array),
-        "possible": [words.outcome(target, label) for label in possible],
+        "credible": " to ".join(map(outputs.say, credible)),
+        "interval": words.interval(outputs, row),
+        "possible": [words.outcome(outputs, label) for label in possible],
+        "is_narrowed": len(possible) < len(expected),
         "chances": [
-            {"label": label, "share": share, "text": words.percent(share)}
-            for label, share in zip(target.labels, expected.tolist(), strict=False)
+            {"label": label, "share": share, "text": outputs.say(share)}
+            for label, share in zip(outputs.choices, expected.tolist(), strict=False)
         ],
         "gain": None if gains is None else words.money(gains[position]),
         **words.advice(row["action"]),
-        **_reasons(listing, position, forecast.expected),
+        **_reasons(listing, position, outputs, forecast.expected),
     }
 
 
-def _reasons(listing: Listing, position: int, expected: Floats) -> Fields:
+def _reasons(listing: Listing, position: int, outputs: Outputs, expected: Floats) -> Fields:
     model, values = listing.model, listing.scored.rows.values[[position]]
-    target, why = model.layout.target, explain(model, values, expected)
+    why = explain(model, values, expected)
     causes = [
         describe(column, value, listing.scored.matched.get(column.name, column.name))
         for column, value in zip(model.layout.columns, values[0].tolist(), strict=True)
@@ -65,9 +64,9 @@ def _reasons(listing: Listing, position: int, expected: Floats) -> Fields:
     top, rest = order[:_REASONS_SHOWN], order[_REASONS_SHOWN:]
     lines = [*(causes[k] for k in top), "All other columns together", _DOUBT]
     amounts = np.array([why.base[0], *parts[top], parts[rest].sum(), why.uncertainty[0]])
-    places = 1 if target.labels else words.decimals(model.predictor.encoder.target_scale)
-    step, unit = 10.0**-places, "%" if target.labels else f" {target.unit}".rstrip()
-    base, *steps = rounded_together(amounts * (100 if target.labels else 1) / step).tolist()
+    places, unit = outputs.places, f"{outputs.symbol} {outputs.unit}".rstrip()
+    step = 10.0**-places
+    base, *steps = rounded_together(amounts * outputs.multiple / step).tolist()
     largest = max(*map(abs, steps), 1)
     return {
         "base": f"{base * step:,.{places}f}{unit}",

@@ -14,6 +14,7 @@ from smallpool_client.pages.views import words
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_client.pages.views.ranking import outcome_of
 from smallpool_shared.arrays import Floats
+from smallpool_shared.families.outputs import Outputs
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
@@ -38,36 +39,33 @@ def _drivers(desk: Desk, label: str | None) -> Fields:
     (version, model), data = desk.scorer.model(), desk.business.data()
     if data is None or len(data.rows) < _FEWEST_ROWS:
         return {"fewest": _FEWEST_ROWS}
-    schema, target, names = model.layout, model.layout.target, desk.confirmed_names()
+    schema, outputs, names = model.layout, words.outputs(model), desk.confirmed_names()
     rows = align(data.rows.take(effects.evenly(len(data.rows), _ROWS)), data.layout, schema)
     published = parse(Model, desk.facts.model or b"")
     models = [model]
     if published.version == version:  # else the newest was not usable
         models.append(adapt_newcomer(PooledModel.from_bytes(published.pooled)))
-    output = target.labels.index(label) if label else -1
+    output = words.place(outputs, label)
     sizes = effects.importance(schema, effects.amounts(model, rows))
     places = {column.name: k for k, column in enumerate(schema.columns)}
     drawn = [places[name] for name in sizes if name in places][:_CURVES]
-    scale, largest = model.predictor.encoder.target_scale, max(sizes.values(), default=1)
+    largest = max(sizes.values(), default=1)
     return {
-        "measure": words.measure(schema, label),
-        "labels": target.labels if label else (),
+        "measure": words.measure(schema, outputs, output),
+        "labels": outputs.choices,
         "label": label,
-        "task": target.task,
+        "phrases": outputs.phrases._asdict(),
         "importance": [
             {
                 "name": names.get(name, name),
                 "share": size / largest,
-                "text": f"{100 * size:.1f}" if target.labels else words.figure(target, size, scale),
+                "text": outputs.say_change(size),
             }
             for name, size in list(sizes.items())[:_COLUMNS]
         ],
         "lesser": max(len(sizes) - _COLUMNS, 0),
         "curves": list(filter(None, (_curve(models, rows, k, output, names) for k in drawn))),
-        "averages": [
-            words.figure(target, one.forecast(rows).expected[:, output].mean(), scale)
-            for one in models
-        ],
+        "averages": [outputs.say(one.forecast(rows).expected[:, output].mean()) for one in models],
         "differences": _differences(model, models[1], rows, names) if models[1:] else [],
     }
 
@@ -93,36 +91,35 @@ def _curve(
     models: list[LocalModel], rows: Rows, index: int, output: int, names: dict[str, str]
 ) -> Fields | None:
     """Categories are a table, where their names can wrap. Numbers and dates are a plot."""
-    column, target = models[0].layout.columns[index], models[0].layout.target
+    column, outputs = models[0].layout.columns[index], words.outputs(models[0])
     grid = effects.grid_for(column, rows.values[:, index])
     if len(grid) < 2:
         return None
     lines = [effects.effect_curve(model, rows, index, grid)[:, output] for model in models]
     name = names.get(column.name, column.name)
-    say = partial(words.figure, target, scale=models[0].predictor.encoder.target_scale)
     if column.type in ("category", "boolean"):
         labels, largest = column.categories or ("no", "yes"), np.abs(lines).max() or 1
         levels = [
             {
                 "name": labels[int(code)],
-                "bars": [{"text": say(y), "share": abs(y) / largest} for y in ys],
+                "bars": [{"text": outputs.say(y), "share": abs(y) / largest} for y in ys],
             }
             for code, *ys in zip(grid, *lines, strict=True)
         ]
         return {"name": name, "levels": levels}
-    ends = [f"{say(lines[0][k])} at {amount(column, grid[k])}" for k in (0, -1)]
+    ends = [f"{outputs.say(lines[0][k])} at {amount(column, grid[k])}" for k in (0, -1)]
     caption = f"From {ends[0]} to {ends[1]} {column.unit}".rstrip() + "."
-    draw = partial(_draw, column, grid, lines, bool(target.labels))
+    draw = partial(_draw, column, grid, lines, outputs)
     plot = without_styles(svg(f"{name}: {caption}", "", "", draw))
     return {"name": name, "caption": caption, "plot": plot}
 
 
-def _draw(column: Column, grid: Floats, lines: list[Floats], is_chance: bool, axes: Axes) -> None:
+def _draw(column: Column, grid: Floats, lines: list[Floats], outputs: Outputs, axes: Axes) -> None:
     for line in lines[1:]:
         axes.plot(grid, line, color=COLOURS["amber"], linewidth=2, linestyle="--")
     axes.plot(grid, lines[0], color=COLOURS["accent"], linewidth=2.5)
     axes.xaxis.set_major_locator(MaxNLocator(3 if column.type == "date" else 5))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(column, value)))
-    if is_chance:
+    axes.yaxis.set_major_formatter(FuncFormatter(outputs.tick))
+    if outputs.full:
         axes.set_ylim(bottom=0)
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))

@@ -54,6 +54,8 @@ def customer_schema(desk: Desk, fields: Fields) -> Fields:
     example: Fields = dict.fromkeys(schema.identifiers, "example-1")
     features = model.predictor.encoder.features() if model else ()
     means = {feature.column: feature.centre for feature in features if feature.form is Form.LINEAR}
+    if model and schema.exposure_column is not None:
+        means[schema.exposure_column] = model.family.scale.exposure
     example |= {c.name: _example(c, means.get(k)) for k, c in enumerate(schema.columns)}
     return {
         "type": "object",

@@ -41,7 +41,7 @@ def customers(desk: Desk, fields: Fields) -> Fields:
     pages = max(-(-len(order) // PAGE_ROWS), 1)
     page = min(max(fields["page"], 1), pages)
     start, stakes = (page - 1) * PAGE_ROWS, results[stake_column(results, label)].to_numpy()
-    counts = results["action"].value_counts()
+    counts, outputs = results["action"].value_counts(), words.outputs(listing.model)
     return shown | {
         "file": listing.name,
         "is_upload": listing.is_upload,
@@ -50,9 +50,9 @@ def customers(desk: Desk, fields: Fields) -> Fields:
         "are_all_known": listing.are_all_known,
         "version": listing.scored.version,
         "notes": [note for note in listing.scored.notes if note not in shown["problems"]],
-        "measure": words.measure(listing.model.layout, label),
-        "task": listing.model.layout.target.task,
-        "labels": listing.model.layout.target.labels if label else (),
+        "measure": words.measure(listing.model.layout, outputs, words.place(outputs, label)),
+        "phrases": outputs.phrases._asdict(),
+        "labels": outputs.choices,
         "label": label,
         "actions": sorted(
             ({"action": a, "count": int(n), **words.advice(str(a))} for a, n in counts.items()),
@@ -97,12 +97,11 @@ def required_listing(desk: Desk) -> Listing:
 
 def outcome_of(model: LocalModel, fields: Fields) -> str | None:
     """Of several classes, the one to rank by: at first the rarest."""
-    target = model.layout.target
-    if target.task != "multiclass":
+    if not (choices := words.outputs(model).choices):
         return None
-    if fields.get("outcome") in target.labels:
+    if fields.get("outcome") in choices:
         return str(fields["outcome"])
-    return target.labels[int(np.argmin(model.label_shares or [0]))]
+    return choices[int(np.argmin(model.label_shares or [0]))]
 
 
 def offer_of(fields: Fields, label: str | None) -> Offer | None:
@@ -148,15 +147,13 @@ def _holds(texts: "pd.Series[Any]", text: str) -> NDArray[np.bool_]:
 
 
 def _row(listing: Listing, position: int, stake: float, gains: FloatsWithBlanks | None) -> Fields:
-    model, row = listing.model, listing.scored.table.iloc[position]
-    target, scale = model.layout.target, model.predictor.encoder.target_scale
-    ends = [row[end] for end in ("conformal_low", "conformal_high") if not target.labels]
+    outputs, row = words.outputs(listing.model), listing.scored.table.iloc[position]
     return {
         "position": position,
         "name": listing.customer(position),
-        "figure": words.figure(target, stake, scale),
-        "share": float(stake) if target.labels else None,
-        "range": " to ".join(words.figure(target, end, scale) for end in ends),
+        "figure": outputs.say(stake),
+        "share": outputs.full and float(stake) / outputs.full,
+        "range": words.interval(outputs, row),
         "gain": None if gains is None else words.money(gains[position]),
         "likeliest": str(row["prediction"]),
         "reasons": row["reasons"],

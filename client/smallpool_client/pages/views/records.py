@@ -1,6 +1,5 @@
 """What joining gained, how the model is doing, and what has left this computer."""
 
-import math
 from itertools import groupby
 
 from smallpool_client.business.promise import promise, upgrade_notices
@@ -18,28 +17,23 @@ _ENTRIES_READ, _RUNS_SHOWN = 5000, 20
 
 @task
 def gained(desk: Desk, fields: Fields) -> Fields:
-    """Error is log loss, or root mean square error, as in the report of `evaluate`."""
+    """Error is as in the report of `evaluate`."""
     model = desk.model()
-    standing, target = model.standing, model.layout.target
+    standing, outputs = model.standing, words.outputs(model)
     pooled = PooledModel.from_bytes(parse(Model, desk.facts.model or b"").pooled)
     shown: Fields = {
         "rows": standing.rows,
         "members": pooled.members,
         "network_rows": pooled.rows,
         "is_noisy": pooled.settings.guarantee is not None,
-        "task": target.task,
+        "error_name": outputs.error_name,
     }
     if not (standing.standard_error and standing.alone):
         return shown | {"verdict": "too few"}
     together, alone, reach = standing.with_network, standing.alone, 2 * standing.standard_error
 
     def saved(loss: float) -> float:
-        return 1 - (max(loss, 0) / alone) ** (1 if target.labels else 0.5)
-
-    def said(loss: float) -> str:
-        if target.labels:
-            return f"{loss:.3f}"
-        return words.figure(target, math.sqrt(loss), model.predictor.encoder.target_scale)
+        return 1 - outputs.error(max(loss, 0) / alone)
 
     verdict = "better" if alone - together > reach else "unclear"
     return shown | {
@@ -47,7 +41,10 @@ def gained(desk: Desk, fields: Fields) -> Fields:
         "saved": saved(together),
         "range": [saved(together + reach), saved(together - reach)],
         "errors": [
-            {"text": said(loss), "share": (1 - saved(loss)) / (1 - saved(max(together, alone)))}
+            {
+                "text": outputs.say_error(loss),
+                "share": (1 - saved(loss)) / (1 - saved(max(together, alone))),
+            }
             for loss in (together, alone)
         ],
     }

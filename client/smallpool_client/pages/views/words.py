@@ -1,44 +1,43 @@
 """Figures as a person would say them."""
 
 import math
+from typing import Any
 
-from smallpool_shared.schema.schema import Schema, Target
+import pandas as pd
+
+from smallpool_client.local.model import LocalModel
+from smallpool_shared.families.outputs import Outputs, outputs_of
+from smallpool_shared.schema.schema import Schema
 
 _CHANCE_OF = {"churn": "leaving", "default": "default", "fraud": "fraud"}
 _TONES = {"High risk": "bad", "Low risk": "good", "Confident": "plain"}
 
 
-def measure(schema: Schema, label: str | None = None) -> str:
+def outputs(model: LocalModel) -> Outputs:
+    return outputs_of(model.layout.target, model.family.scale)
+
+
+def measure(schema: Schema, outputs: Outputs, output: int) -> str:
     """What the main figure is, such as "Chance of leaving"."""
-    target = schema.target
-    if not target.labels:
-        return f"Forecast of {target.name}"
-    if target.task == "binary" and schema.purpose in _CHANCE_OF:
-        return f"Chance of {_CHANCE_OF[schema.purpose]}"
-    return f"Chance that {target.name} is {label or target.labels[1]}"
+    noun, name = outputs.phrases.prediction.capitalize(), schema.target.name
+    if outputs.event is not None and schema.purpose in _CHANCE_OF:
+        return f"{noun} of {_CHANCE_OF[schema.purpose]}"
+    label = outputs.label(output)
+    return f"{noun} that {name} is {label}" if label else f"{noun} of {name}"
 
 
-def outcome(target: Target, label: str) -> str:
-    return {"0": "no", "1": "yes"}[label] if set(target.labels) == {"0", "1"} else label
+def place(outputs: Outputs, chosen: str | None) -> int:
+    return outputs.choices.index(chosen) if chosen else outputs.watched[0]
 
 
-def percent(chance: float) -> str:
-    """Never 0% or 100%, which no model can promise."""
-    return "<1%" if chance < 0.005 else ">99%" if chance >= 0.995 else f"{chance:.0%}"
+def outcome(outputs: Outputs, label: str) -> str:
+    return {"0": "no", "1": "yes"}[label] if set(outputs.family.labels) == {"0", "1"} else label
 
 
-def decimals(scale: float) -> int:
-    """Enough to show a hundredth of `scale`."""
-    return max(0, 2 - math.floor(math.log10(scale)))
-
-
-def figure(target: Target, value: float, scale: float = 1.0) -> str:
-    """A chance, or an amount of a target whose standard deviation is `scale`."""
-    if target.labels:
-        return percent(value)
-    if math.isinf(value):
-        return "no limit"
-    return f"{value:z,.{decimals(scale)}f} {target.unit}".rstrip()
+def interval(outputs: Outputs, row: "pd.Series[Any]") -> str:
+    """From a row of predictions. Empty if it has no interval."""
+    ends = (row[end] for end in ("conformal_low", "conformal_high") if end in row)
+    return " to ".join(map(outputs.say_outcome, ends))
 
 
 def money(amount: float) -> str:
