@@ -8,15 +8,13 @@ from smallpool_client.monitoring.logbook import InUse, Logbook
 from smallpool_client.monitoring.measures import Estimate, measured
 from smallpool_client.monitoring.tables import NONE, Index, Outcomes
 from smallpool_shared.families.outputs import outputs_of
-from smallpool_shared.schema.words import squash
+from smallpool_shared.schema.words import AGEING
 from smallpool_shared.wire.records import Record
 
 DAY = 86400
 _RECENT_DAYS, _AT_LEAST, _AT_MOST = 90, 100, 5000
 _DRIFT_DAYS, _DRIFT_ROWS = 30, 2000
 _VERSIONS_SHOWN = 10
-# All that is made from an order log, but for the average order, depends on how long the log is.
-_AGEING = {"tenure", "recency", "frequency", "monetary", "recentorders", "trend", "refunds"}
 
 
 class Figures(Record):
@@ -128,9 +126,8 @@ def _ageing(index: Index, in_use: InUse) -> list[str]:
     names = [
         column.name
         for column, values in zip(in_use.layout.columns, training.values.T, strict=True)
-        if _AGEING.intersection(map(squash, (column.name, *column.aliases)))
-        and not np.isnan(values).all()
+        if column.ages and not np.isnan(values).all()
     ]
-    # A table that `smallpool orders` wrote has every such column, and the same customers twice.
-    is_table = len(names) == len(_AGEING) and np.isin(training.keys, index.keys).mean() > 0.5
+    # A table that `smallpool orders` wrote has this many, and the same customers twice.
+    is_table = len(names) >= len(AGEING) and np.isin(training.keys, index.keys).mean() > 0.5
     return names if is_table or (index.as_of != NONE).any() else []

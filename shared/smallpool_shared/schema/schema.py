@@ -9,7 +9,7 @@ from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.families.registry import family_for, family_type
 from smallpool_shared.families.values import Observations
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.words import names_time
+from smallpool_shared.schema.words import names_ageing, names_time
 from smallpool_shared.wire.records import Fields, Record
 
 MAX_COLUMNS = 600
@@ -25,7 +25,8 @@ ColumnType = Literal["number", "category", "boolean", "date"]
 class Column(Record):
     """
     One input. `low` and `high` bound a number, or a date in days since 1970-01-01. A number that
-    `counts_time`, such as a week's, will lie past its old values in the rows to predict.
+    `counts_time`, such as a week's, will lie past its old values in the rows to predict. One that
+    `ages` moves with the length of the order log that it is made from, which is no drift.
     """
 
     name: str = Field(min_length=1)
@@ -36,6 +37,7 @@ class Column(Record):
     aliases: tuple[str, ...] = ()
     unit: str = ""
     counts_time: bool = False
+    ages: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -79,12 +81,14 @@ class Target(Record):
 
 
 def _state_clocks(fields: Fields) -> Fields:
-    """In format 1, a number's name said whether it counts time."""
+    """In format 1, a number's name said whether it counts time, and whether it ages."""
 
     def stated(column: Any) -> Any:
-        is_number = isinstance(column, dict) and column.get("type") == "number"
-        is_clock = is_number and names_time(str(column.get("name")))
-        return {"counts_time": True} | column if is_clock else column
+        if not isinstance(column, dict) or column.get("type") != "number":
+            return column
+        name, aliases = str(column.get("name")), column.get("aliases")
+        others = map(str, aliases) if isinstance(aliases, list | tuple) else ()
+        return {"counts_time": names_time(name), "ages": names_ageing(name, *others)} | column
 
     return fields | {"columns": list(map(stated, fields["columns"]))}
 

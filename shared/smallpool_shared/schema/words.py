@@ -12,6 +12,8 @@ _PADDED_WHOLE = re.compile(r"-?\d+[.,]00")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _CLOCKS = {"week", "month", "year", "day", "period", "quarter", "time", "t"}
 _COUNTERS = {"number", "no", "nr", "num", "index"}
+# All that is made from an order log, but for the average order, depends on how long the log is.
+AGEING = {"tenure", "recency", "frequency", "monetary", "recentorders", "trend", "refunds"}
 
 
 @lru_cache(maxsize=8192)
@@ -32,6 +34,11 @@ def category_key(text: str) -> str:
         return text[:-3]
     folded = unicodedata.normalize("NFKC", text).casefold()
     return folded[:-1] if folded.endswith(".") and folded[-3:-1].isalpha() else folded
+
+
+def names_ageing(*names: str) -> bool:
+    """Whether `smallpool orders` gives any of these names to a column that `ages`."""
+    return not AGEING.isdisjoint(map(squash, names))
 
 
 def names_time(name: str) -> bool:

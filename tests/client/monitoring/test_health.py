@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 from smallpool_client.answering.member import Member
 from smallpool_client.files.conforming.conform import to_rows
-from smallpool_client.files.drafting.schema_file import read_schema
+from smallpool_client.files.drafting.draft import draft_schema
+from smallpool_client.files.drafting.schema_file import read_schema, template_text
 from smallpool_client.monitoring import notify
 from smallpool_client.monitoring.drift import drift
 from smallpool_client.monitoring.health import Health, health
@@ -108,7 +109,8 @@ def test_drift_names_the_column_in_plain_words():
 
 
 @pytest.mark.parametrize("as_of", [20_000, None], ids=["log", "table made from it"])
-def test_a_steady_order_log_drifts_only_when_its_amounts_change(tmp_path, as_of):
+@pytest.mark.parametrize("prefix", ["", "k_"], ids=["as made", "renamed"])
+def test_a_steady_order_log_drifts_only_when_its_amounts_change(tmp_path, as_of, prefix):
     rng, schema = np.random.default_rng(0), read_schema("churn")
     dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(240, size=2000), "D")
     log = pd.DataFrame({"customer": rng.integers(300, size=2000), "date": dates})
@@ -116,13 +118,29 @@ def test_a_steady_order_log_drifts_only_when_its_amounts_change(tmp_path, as_of)
     usual, tripled = (
         to_rows(customer_table(log.assign(amount=k * amounts), OrderLog()), schema) for k in (1, 3)
     )
+    renamed = (
+        c.model_copy(update={"name": prefix + c.name, "aliases": ()}) for c in schema.columns
+    )
+    schema = schema.model_copy(update={"columns": tuple(renamed)})
     members = {name: Member(schema, usual, NO_NOISE) for name in "abc"}
     model = members["a"].adapt(recorded(members, model="linear")[0])
     with Monitor(tmp_path) as monitor:
         monitor.see_model(1, model, usual)
-        for rows, expected in ((usual, []), (tripled, ["average_order"])):
+        for rows, expected in ((usual, []), (tripled, [prefix + "average_order"])):
             monitor.record(1, model, rows.take(np.isnan(rows.y)), as_of=as_of)
             assert [item.column for item in health(monitor).drift if item.has_drifted] == expected
+
+
+def test_drafts_and_older_schemas_state_which_columns_age(tmp_path):
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(240), "D")
+    rng = np.random.default_rng(0)
+    orders = {"customer": rng.integers(90, size=240), "amount": rng.normal(30, 20, 240)}
+    table = customer_table(pd.DataFrame(orders).assign(date=dates), OrderLog())
+    older = template_text("churn").replace("ages = true", "").replace("format = 2", "format = 1")
+    (tmp_path / "schema.toml").write_text(older)
+    assert read_schema(tmp_path / "schema.toml") == read_schema("churn")
+    drafted = draft_schema(table, "churned").columns
+    assert [c.name for c in drafted if c.type == "number" and not c.ages] == ["average_order"]
 
 
 def test_small_samples_of_many_columns_show_no_drift():

@@ -28,7 +28,7 @@ from smallpool_shared.schema.schema import (
     Target,
     Task,
 )
-from smallpool_shared.schema.words import TRUTH, category_key, words_of
+from smallpool_shared.schema.words import TRUTH, category_key, names_ageing, words_of
 from smallpool_shared.wire.records import first_problem
 
 MOST_CATEGORIES = 60
@@ -90,7 +90,14 @@ def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
         values = read_numbers(cells)
         is_clock = counts_time(values)
         low, high = number_range(values, min_rows, is_clock)
-        return Column(name=name, type="number", low=low, high=high, counts_time=is_clock)
+        return Column(
+            name=name,
+            type="number",
+            low=low,
+            high=high,
+            counts_time=is_clock,
+            ages=names_ageing(name),
+        )
     merged = _merge_spellings(counts)
     common = [category for category, rows in merged.most_common() if rows >= min_rows]
     categories = tuple(sorted(common[:MOST_CATEGORIES], key=category_key))

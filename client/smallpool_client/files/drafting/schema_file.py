@@ -32,6 +32,7 @@ _HEADER = """\
 #   aliases     Other names for the column, such as ["months", "months active"]
 #   unit        Shown in reasons, such as "months". With "%", a cell of 15% is 15, not 0.15.
 #   counts_time true for a number that keeps rising, such as a week's. Margins then widen past it.
+#   ages        true for a number that moves with the length of an order log. That is not drift.
 
 """
 
