@@ -12,11 +12,11 @@ from smallpool_client.answering.budget_status import BudgetStatus
 from smallpool_client.answering.exact import ExactResponder
 from smallpool_client.answering.noisy import Noise, secure_noise
 from smallpool_client.answering.private import PrivateResponder
-from smallpool_client.answering.private_start import private_start
 from smallpool_client.answering.progress import THIS_CHECK, LastAnswer, Move, folder_of, move
 from smallpool_client.answering.rules import Limits
 from smallpool_client.local.adapt import Adapted, adapt, finish
 from smallpool_client.local.model import LocalModel
+from smallpool_client.local.private_start import private_start
 from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal
 from smallpool_shared.model.pooled import PooledModel

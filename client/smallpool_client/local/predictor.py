@@ -35,8 +35,8 @@ class OwnPattern(Record):
 
 
 def network_inputs(encoder: Encoder, x: Floats) -> Floats:
-    """A network finds its own curves."""
-    return x[:, (encoder.form != Form.INTERCEPT) & (encoder.form != Form.RAMP)]
+    """A network finds its own curves and interactions."""
+    return x[:, ~np.isin(encoder.form, (Form.INTERCEPT, Form.RAMP, Form.PRODUCT))]
 
 
 class Predictor(Record):
@@ -64,7 +64,8 @@ class Predictor(Record):
 
     def parts(self, values: FloatsWithBlanks) -> Parts:
         x, mean = self.encoder.encode(values), self.coefficients.mean
-        belongs = np.equal.outer(self.encoder.column, range(values.shape[1]))
+        # As Shapley values do, a product is shared evenly between its two columns.
+        belongs = np.equal.outer(self.encoder.columns_read(), range(values.shape[1])).mean(axis=1)
         centred = x - self.typical
         columns = np.stack([centred @ (block[:, None] * belongs) for block in mean], axis=2)
         if self.encoder.base:

@@ -25,8 +25,14 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
     if model.thresholds is None:
         thresholds = np.array([threshold(scores, alpha) for scores in by_group])
     else:
-        thresholds = _widened(model.thresholds, own, by_group, alpha)
-        if (thresholds > model.thresholds).any():
+        pooled = model.thresholds
+        if model.release:
+            worth = model.release.threshold_rows
+            pooled = np.array(
+                [_combined(*g, alpha) for g in zip(pooled, worth, by_group, strict=True)]
+            )
+        thresholds = _widened(pooled, own, by_group, alpha)
+        if (thresholds > pooled).any():
             notes.append(
                 "The network's margins of error covered too few of this business's rows, so its "
                 "own are wider."
@@ -44,6 +50,19 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
             "add rows, or raise alpha."
         )
     return thresholds, notes
+
+
+def _combined(pooled: float, worth: float, scores: Floats, alpha: float) -> float:
+    """
+    A noisy threshold that is `worth` so many scores, and the business's own, averaged by their
+    weights. With too few for a threshold of its own, its scores can only raise the pooled one.
+    """
+    own = threshold(scores, alpha)
+    if not worth:
+        return own
+    if np.isinf(own):
+        own = scores.max(initial=pooled)
+    return max((worth * pooled + len(scores) * own) / (worth + len(scores)), 1e-9)
 
 
 def _widened(

@@ -10,27 +10,31 @@ from smallpool_server.training.features import YEAR
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.schema.schema import Schema
 
-_HARMONICS = range(3, 11)  # the linear model has the first two
+_FIRST_HARMONIC = 3  # the linear model has the first two
 _DRIFT_STEPS = 4
 
 
 def with_calendar(
-    schema: Schema, encoder: Encoder, distributions: dict[int, Distribution], most_features: int
+    schema: Schema,
+    encoder: Encoder,
+    distributions: dict[int, Distribution],
+    most_features: int,
+    harmonics: int,
 ) -> Encoder:
     features = encoder.features()
     for column, days in distributions.items():
         if schema.columns[column].type == "date":
             added = _drift(column, days)
             if any((f.form, f.column, f.a) == (Form.WAVE, column, YEAR) for f in features):
-                added += _season(column)
+                added += _season(column, harmonics)
             if len(features) + len(added) <= most_features:
                 features += added
     return encoder.with_features(features)
 
 
-def _season(column: int) -> list[Feature]:
-    phases = (0, math.pi / 2)
-    return [Feature(Form.WAVE, column, YEAR / k, phase) for k in _HARMONICS for phase in phases]
+def _season(column: int, harmonics: int) -> list[Feature]:
+    phases, orders = (0, math.pi / 2), range(_FIRST_HARMONIC, harmonics + 1)
+    return [Feature(Form.WAVE, column, YEAR / k, phase) for k in orders for phase in phases]
 
 
 def _drift(column: int, days: Distribution) -> list[Feature]:

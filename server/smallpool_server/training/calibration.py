@@ -20,7 +20,16 @@ def calibrate(model: PooledModel) -> Program[PooledModel]:
     # Each business may bring one new customer, so the theorem for `split` counts one for each.
     unseen = total.members if strategy == "split" else 1
     thresholds = histogram_thresholds(total["counts"], model.settings.alpha, unseen)
-    is_tiny = total.members < _FEW_MEMBERS and model.rows < _FEW_ROWS * model.members
-    if strategy == "conservative" or (strategy == "auto" and is_tiny):
-        thresholds = thresholds * _CONSERVATIVE
-    return model.model_copy(update={"thresholds": thresholds, "rounds": total.round})
+    model = model.model_copy(update={"thresholds": thresholds, "rounds": total.round})
+    return with_caution(model, total.members)
+
+
+def with_caution(model: PooledModel, members: int) -> PooledModel:
+    """Wider thresholds where they were asked for, or where the network is tiny."""
+    strategy = model.settings.calibration
+    is_tiny = members < _FEW_MEMBERS and model.rows < _FEW_ROWS * model.members
+    if model.thresholds is None or not (
+        strategy == "conservative" or (strategy == "auto" and is_tiny)
+    ):
+        return model
+    return model.model_copy(update={"thresholds": model.thresholds * _CONSERVATIVE})

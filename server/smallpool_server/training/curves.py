@@ -1,11 +1,12 @@
 """A shared curve for each number: ramps between the network's quantiles."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from smallpool_server.training.run import Program
-from smallpool_shared.arrays import Floats
+from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.histograms import EDGES, Histograms
 from smallpool_shared.schema.schema import Schema
@@ -15,13 +16,23 @@ _MOST_RAMPS = 200
 _MIDDLES = np.concatenate([EDGES[:1], (EDGES[:-1] + EDGES[1:]) / 2, EDGES[-1:]])
 
 
-class Distribution:
-    """One column over the whole network, to the width of a bin."""
+class Distribution(NamedTuple):
+    """One column over the whole network, to the width of a bin. Each array is (bins,)."""
 
-    def __init__(self, linear: Feature, counts: Floats) -> None:
-        self.values = linear.centre + linear.scale * _MIDDLES
-        self.upper_edges = linear.centre + linear.scale * np.append(EDGES, EDGES[-1])
-        self.shares = counts / max(counts.sum(), 1)
+    values: Floats
+    upper_edges: Floats
+    shares: Floats
+
+    @classmethod
+    def of_counts(cls, linear: Feature, counts: Floats) -> "Distribution":
+        values = linear.centre + linear.scale * _MIDDLES
+        edges = linear.centre + linear.scale * np.append(EDGES, EDGES[-1])
+        return cls(values, edges, counts / max(counts.sum(), 1))
+
+    @classmethod
+    def of_sample(cls, sample: FloatsWithBlanks) -> "Distribution":
+        values, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+        return cls(values, values, counts / counts.sum())
 
     def ramp(self, column: int, low: float, high: float) -> Feature:
         heights = np.clip((self.values - low) / (high - low), 0, 1)
@@ -40,13 +51,17 @@ def measure_distributions(encoder: Encoder) -> Program[dict[int, Distribution]]:
         return {}
     total = yield Histograms(encoder=encoder.with_features(linear))
     return {
-        feature.column: Distribution(feature, counts)
+        feature.column: Distribution.of_counts(feature, counts)
         for feature, counts in zip(linear, total["counts"], strict=True)
     }
 
 
 def with_curves(
-    schema: Schema, encoder: Encoder, distributions: dict[int, Distribution], most_features: int
+    schema: Schema,
+    encoder: Encoder,
+    distributions: dict[int, Distribution],
+    most_features: int,
+    follows_tails: bool,
 ) -> Encoder:
     """
     Dates get none: the rows to predict lie past the last bend. A number that counts time, such as a
@@ -56,6 +71,8 @@ def with_curves(
     room = min(_MOST_RAMPS, most_features - len(encoder))
     clocks = [k for k in numbers if schema.columns[k].counts_time]
     levels = np.linspace(0.01, 0.99, min(_RAMPS, room // max(len(numbers) + len(clocks), 1)) + 1)
+    if follows_tails:
+        levels = 0.005 + 0.99 * (1 - np.cos(np.linspace(0, np.pi, len(levels)))) / 2
     ramps = []
     for column, distribution in numbers.items():
         knots = distribution.values[distribution.bins_at(levels)]

@@ -44,7 +44,6 @@ def candidates(schema: Schema) -> Encoder:
 
 
 def take_census(schema: Schema, settings: Settings, most_features: int) -> Program[Census]:
-    """Numbers are standardised, the rest only centred. Features that never vary are dropped."""
     ranged, labels = candidates(schema), len(schema.target.labels)
     total = yield Moments(settings=settings, encoder=ranged, labels=labels)
     rows = round(total["outcome"][0])
@@ -53,10 +52,21 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
             f"'{schema.target.name}' has one value across the network, so there is nothing to "
             "learn. Add rows with another outcome, or choose another target."
         )
-    mean, variance = _mean_and_variance(total["features"])
+    summary = _outcome_summary(schema, total)
+    outcome = family_for(schema.target).scale_for(summary)
+    encoder = Encoder.of(scaled_features(schema, total["features"], most_features), outcome)
+    return Census(encoder, total.members, rows, summary.label_shares)
+
+
+def scaled_features(schema: Schema, powers: Floats, most_features: int) -> list[Feature]:
+    """
+    From the sums of powers 0, 1 and 2 of the `candidates` (3, p). Numbers are standardised, and the
+    rest only centred. Features that never vary are dropped.
+    """
+    mean, variance = _mean_and_variance(powers)
     features = [Feature(Form.INTERCEPT, -1)]
     spans = np.zeros(len(schema.columns))  # of a column's values, if they were spread evenly
-    for k, feature in enumerate(ranged.features()):
+    for k, feature in enumerate(candidates(schema).features()):
         if variance[k] <= _NO_VARIANCE:
             continue
         scale = 1.0
@@ -68,10 +78,7 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
             continue  # part of a year says nothing about the rest of it
         centre = feature.centre + mean[k] * feature.scale
         features.append(feature._replace(centre=centre, scale=scale))
-    summary = _outcome_summary(schema, total)
-    outcome = family_for(schema.target).scale_for(summary)
-    encoder = Encoder.of(_commonest(features, most_features), outcome)
-    return Census(encoder, total.members, rows, summary.label_shares)
+    return _commonest(features, most_features)
 
 
 def _outcome_summary(schema: Schema, total: Total) -> OutcomeSummary:

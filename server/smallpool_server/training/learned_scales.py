@@ -6,7 +6,7 @@ from smallpool_server.training.evidence import INTERCEPT_VARIANCE, Evidence, Mea
 from smallpool_server.training.run import Total
 from smallpool_server.training.trust import InformativePrior, trusted_prior
 from smallpool_server.training.variances import Variances
-from smallpool_shared.arrays import Floats
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.model.encoder import Encoder, Form
 from smallpool_shared.sums.query import expect
 
@@ -19,6 +19,7 @@ _USUAL_SHARED = {
     Form.BLANK: 0.3,
     Form.WAVE: 0.3,
     Form.RAMP: 0.2,
+    Form.PRODUCT: 0.2,
 }
 _USUAL_BETWEEN = {form: sd / 3 for form, sd in _USUAL_SHARED.items()} | {
     Form.INTERCEPT: 0.4,
@@ -31,10 +32,15 @@ class LearnedScales:
     nodes = (1.0,)
     weights = np.ones(1)
 
-    def __init__(self, encoder: Encoder, informative: InformativePrior | None) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        informative: InformativePrior | None,
+        mean_squares: Floats | None = None,
+    ) -> None:
         self._informative, self._is_score = informative, encoder.form == Form.SCORE
         self._between = Variances(encoder, _USUAL_BETWEEN)
-        self._scales = Variances(encoder, _USUAL_SHARED)
+        self._scales = Variances(encoder, _USUAL_SHARED, mean_squares)
         self.prior, self.trust = self._own_prior(), 0.0
         self.settled = False
 
@@ -65,6 +71,14 @@ class LearnedScales:
             self._scales.update(((fit.mean - self.prior.mean) ** 2).sum(axis=0), determined)
             self.prior, self.trust = trusted_prior(self._own_prior(), self._informative, evidence)
         return logs[-1] - logs[0]
+
+    def keep(self, which: Integers) -> None:
+        """Drops the other features, and keeps what was learned of these."""
+        self._between.keep(which)
+        self._scales.keep(which)
+        self._informative = self._informative and self._informative.take(which)
+        self._is_score = self._is_score[which]
+        self.prior = MeanPrior(self.prior.mean[which], self.prior.variance[which])
 
     def _own_prior(self) -> MeanPrior:
         variance = np.append(INTERCEPT_VARIANCE, self._scales.values[1:])

@@ -2,9 +2,8 @@
 
 import math
 
-from smallpool_server.training.calendar import with_calendar
 from smallpool_server.training.calibration import calibrate
-from smallpool_server.training.curves import measure_distributions, with_curves
+from smallpool_server.training.curves import measure_distributions
 from smallpool_server.training.features import take_census
 from smallpool_server.training.hierarchy import fit_hierarchy
 from smallpool_server.training.learned_scales import LearnedScales
@@ -13,6 +12,7 @@ from smallpool_server.training.one_variance import NODES, OneVariance
 from smallpool_server.training.prior_matching import check_prior
 from smallpool_server.training.private.program import train_privately
 from smallpool_server.training.run import Program
+from smallpool_server.training.shapes import WITH_TREES, with_shapes
 from smallpool_server.training.transfer import bind
 from smallpool_server.training.trees.boosting import with_trees
 from smallpool_shared.errors import SmallpoolError
@@ -49,8 +49,7 @@ def train(
     encoder = census.encoder
     if not is_linear:
         distributions = yield from measure_distributions(encoder)
-        encoder = with_calendar(schema, encoder, distributions, most_features)
-        encoder = with_curves(schema, encoder, distributions, most_features)
+        encoder = with_shapes(schema, encoder, distributions, most_features, WITH_TREES)
     transfer = bind(prior, schema, encoder)
     encoder, informative = transfer.encoder, transfer.informative
     scales = (
@@ -58,6 +57,7 @@ def train(
     )
     hierarchy = yield from fit_hierarchy(family, encoder, scales)
     prior_use = transfer.report(hierarchy.trust, scales.prior, hierarchy.population)
+    warnings = size_warnings(schema, census.members, census.rows, census.label_shares)
     model = PooledModel(
         layout=schema,
         settings=settings,
@@ -68,7 +68,7 @@ def train(
         members=census.members,
         rows=census.rows,
         inference_rounds=hierarchy.rounds,
-        warnings=(*size_warnings(schema, census), *(prior_use.warnings() if prior_use else ())),
+        warnings=(*warnings, *(prior_use.warnings() if prior_use else ())),
         prior_use=prior_use,
     )
     if not is_linear:

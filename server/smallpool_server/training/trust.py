@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_server.training.evidence import Evidence, MeanPrior, combine
-from smallpool_shared.arrays import Floats
+from smallpool_shared.arrays import Floats, Integers
 
 _TRUSTS = np.linspace(0, 1, 21)
 _TRUST_ODDS = np.where((_TRUSTS == 0) | (_TRUSTS == 1), 10.0, 1.0)  # useless or right, or between
@@ -19,6 +19,14 @@ class InformativePrior(NamedTuple):
     mean: Floats
     variance: Floats
     covers: NDArray[np.bool_]
+
+    def take(self, which: Integers) -> "InformativePrior":
+        return InformativePrior(self.mean[which], self.variance[which], self.covers[which])
+
+    def padded(self, count: int) -> "InformativePrior":
+        """With so many more features, which it does not cover."""
+        mean, covers = np.pad(self.mean, (0, count)), np.pad(self.covers, (0, count))
+        return InformativePrior(mean, np.append(self.variance, np.ones(count)), covers)
 
     def blended(self, without: MeanPrior, trust: float, firmness: float) -> MeanPrior:
         """

@@ -26,18 +26,27 @@ class Variances:
     the data say little, as with rare events, a family stays small however many features it has.
     """
 
-    def __init__(self, encoder: Encoder, usual: Mapping[Form, float]) -> None:
+    def __init__(
+        self, encoder: Encoder, usual: Mapping[Form, float], mean_squares: Floats | None = None
+    ) -> None:
+        """The features' `mean_squares` (p,) are guessed from their forms, unless given."""
         self._family: Integers = encoder.form
         is_weekly = (encoder.form == Form.WAVE) & (encoder.a <= WEEK)
-        keys = np.column_stack([encoder.form, encoder.column, is_weekly])
+        keys = np.column_stack([encoder.form, encoder.columns_read(), is_weekly])
         self._group = np.unique(keys, axis=0, return_inverse=True)[1]
         self._usual = np.array([usual.get(form, 1.0) for form in map(Form, encoder.form)])
         is_share = np.isin(encoder.form, [Form.BLANK, Form.EQUALS, Form.RAMP])
         share = np.clip(encoder.centre, 0.01, 0.99)
         self._feature_variance = np.where(is_share, share * (1 - share), 1.0)
+        if mean_squares is not None:
+            self._feature_variance = np.maximum(mean_squares, 0.002)
         self._family_variance = self._usual**2 / _summed(self._family, self._feature_variance)
         self._last_step = np.zeros(len(encoder))
         self.values: Floats = self._family_variance
+
+    def keep(self, which: Integers) -> None:
+        """Drops the other effects."""
+        vars(self).update({name: array[which] for name, array in vars(self).items()})
 
     def update(self, squares: Floats, determined: Floats) -> None:
         sd = np.sqrt(_summed(self._family, self.values * self._feature_variance))

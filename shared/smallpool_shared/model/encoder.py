@@ -29,12 +29,13 @@ class Form(IntEnum):
     """What a feature makes of its column's value v, given its two parameters a and b."""
 
     INTERCEPT = 0  # 1
-    LINEAR = 1  # v
+    LINEAR = 1  # v, winsorised to [a, b] if a < b
     BLANK = 2  # whether v is blank
     EQUALS = 3  # whether v = a
     WAVE = 4  # sin(2 pi v / a + b)
     RAMP = 5  # rises from 0 at a to 1 at b
     SCORE = 6  # of a transfer prior's base model, which reads many columns
+    PRODUCT = 7  # of the encoder's factors number a and b, the first of which reads the column
 
 
 class Feature(NamedTuple):
@@ -44,6 +45,9 @@ class Feature(NamedTuple):
     b: float = 0.0
     centre: float = 0.0
     scale: float = 1.0
+
+
+Pair = tuple[Feature, Feature]
 
 
 class Encoder(Record):
@@ -67,6 +71,7 @@ class Encoder(Record):
     target_scale: float = Field(1.0, gt=0)
     typical_exposure: float = Field(1.0, gt=0)
     base: BaseTrees | None = None
+    factors: "Encoder | None" = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -77,10 +82,21 @@ class Encoder(Record):
             raise ValueError(f"an encoder has 1 to {MAX_CANDIDATES} features of known forms")
         if np.count_nonzero(self.form == Form.SCORE) not in ((1,) if self.base else (0, 1)):
             raise ValueError("a base model gives one feature")
+        is_product, factors = self.form == Form.PRODUCT, self.factors
+        named = np.append(self.a[is_product], self.b[is_product])
+        if not np.isin(named, range(len(factors) if factors else 0)).all() or (
+            factors and (factors.factors or Form.SCORE in factors.form)
+        ):
+            raise ValueError("a product needs two plain factors")
         return self
 
     @classmethod
-    def of(cls, features: Iterable[Feature], outcome: OutcomeScale = _UNSCALED) -> "Encoder":
+    def of(
+        cls,
+        features: Iterable[Feature],
+        outcome: OutcomeScale = _UNSCALED,
+        factors: "Encoder | None" = None,
+    ) -> "Encoder":
         form, column, a, b, centre, scale = np.array(list(features), dtype=float).T.copy()
         return cls(
             form=form.astype(np.int64),
@@ -92,6 +108,7 @@ class Encoder(Record):
             target_centre=outcome.centre,
             target_scale=outcome.scale,
             typical_exposure=outcome.exposure,
+            factors=factors if Form.PRODUCT in form else None,
         )
 
     def __len__(self) -> int:
@@ -109,7 +126,31 @@ class Encoder(Record):
         return list(map(Feature, map(Form, self.form), *(array.tolist() for array in rest)))
 
     def with_features(self, features: Iterable[Feature]) -> "Encoder":
-        encoder = Encoder.of(features, self.outcome_scale)
+        return self._with(features, self.factors)
+
+    def pairs(self) -> list[Pair]:
+        """The factors of each product."""
+        factors = self.factors.features() if self.factors else []
+        products = (f for f in self.features() if f.form is Form.PRODUCT)
+        return [(factors[int(f.a)], factors[int(f.b)]) for f in products]
+
+    def with_products(self, pairs: list[Pair]) -> "Encoder":
+        """With one more feature for each pair, at the end."""
+        factors = self.factors.features() if self.factors else []
+        factors += dict.fromkeys(f for pair in pairs for f in pair if f not in factors)
+        added = [Feature(Form.PRODUCT, a.column, *map(factors.index, (a, b))) for a, b in pairs]
+        return self._with([*self.features(), *added], Encoder.of(factors))
+
+    def columns_read(self) -> Integers:
+        """(p, 2): a product's two columns, and any other feature's own twice."""
+        columns, is_product = np.tile(self.column[:, None], 2), self.form == Form.PRODUCT
+        if self.factors:
+            which = np.column_stack([self.a, self.b])[is_product].astype(np.intp)
+            columns[is_product] = self.factors.column[which]
+        return columns
+
+    def _with(self, features: Iterable[Feature], factors: "Encoder | None") -> "Encoder":
+        encoder = Encoder.of(features, self.outcome_scale, factors)
         return encoder.with_base(self.base) if Form.SCORE in encoder.form else encoder
 
     def with_base(self, base: BaseTrees | None) -> "Encoder":
@@ -137,6 +178,10 @@ class Encoder(Record):
                 if self.base is None:
                     raise ValueError("the encoder came without its base model")
                 features[which] = self.base.score(values)
+            elif form is Form.PRODUCT and self.factors:
+                factors = self.factors.encode(values).T
+                first, second = self.a[which].astype(np.intp), self.b[which].astype(np.intp)
+                features[which] = factors[first] * factors[second]
             elif form is not Form.INTERCEPT:
                 a, b = self.a[which, None], self.b[which, None]
                 features[which] = _apply(form, by_column[self.column[which]], a, b)
@@ -161,4 +206,4 @@ def _apply(form: Form, v: FloatsWithBlanks, a: Floats, b: Floats) -> FloatsWithB
         case Form.RAMP:
             return np.clip((v - a) / (b - a), 0, 1)
         case _:
-            return v
+            return np.where(a < b, np.clip(v, a, b), v) if (a < b).any() else v

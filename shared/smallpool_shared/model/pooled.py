@@ -3,6 +3,7 @@
 import hashlib
 from typing import ClassVar, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from smallpool_shared.arrays import FloatsWithBlanks
@@ -46,7 +47,8 @@ class PooledModel(Record):
         blocks = self.family.blocks
         if self.population.mean.shape != (blocks, len(self.encoder)):
             raise ValueError("the coefficients do not fit the features")
-        if self.encoder.column.min() < -1 or self.encoder.column.max() >= len(self.layout.columns):
+        read = np.append(self.encoder.column, (self.encoder.factors or self.encoder).column)
+        if read.min() < -1 or read.max() >= len(self.layout.columns):
             raise ValueError("a feature names no column")
         base = self.encoder.base
         if Form.SCORE in self.encoder.form and (

@@ -2,34 +2,43 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from smallpool_shared.arrays import Floats
-from smallpool_shared.wire.records import Record, renamed
+from smallpool_shared.wire.records import Fields, Record, renamed
+
+
+def _as_matrices(fields: Fields) -> Fields:
+    """Format 2 had only the diagonals."""
+    fields = renamed(stretch="preconditioner", variance="covariance")(fields)
+    return fields | {name: np.diag(fields[name]) for name in ("preconditioner", "covariance")}
 
 
 class Release(Record):
     """
-    Made of noisy totals alone. The evidence exp(shift' mu - mu' precision mu / 2) of this run and
-    those before it is the next run's prior. A total gradient g, made with `stretch` and the
-    Huber delta, moved block k of mu by influence[k] @ g: so a business takes its own rows back out.
+    Made of noisy totals alone. The next run adds the evidence exp(shift' mu - mu' precision mu / 2)
+    to its own. A total gradient g, made with the preconditioner and the Huber delta, moved block k
+    of mu by influence[k] @ g: so a business takes its own rows back out. precision and influence
+    (K, p, p), shift (K, p), and the preconditioner and the features' covariance (p, p).
 
-    precision and influence (K, p, p), shift (K, p), stretch and each feature's variance (p,).
+    The pooled thresholds are worth `threshold_rows` (groups,) of a business's own scores.
     """
 
-    upgrades = (renamed(reach="huber_delta"),)
+    upgrades = (renamed(reach="huber_delta"), _as_matrices)
 
     precision: Floats
     shift: Floats
     influence: Floats
-    stretch: Floats
-    variance: Floats
+    preconditioner: Floats
+    covariance: Floats
     huber_delta: float = Field(gt=0)
+    threshold_rows: tuple[float, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        square = (*self.shift.shape, self.stretch.size)
-        if {self.stretch.shape, self.variance.shape} != {self.shift.shape[1:]} or not (
+        square = (*self.shift.shape, *self.shift.shape[1:])
+        if {self.preconditioner.shape, self.covariance.shape} != {square[1:]} or not (
             self.precision.shape == self.influence.shape == square
         ):
             raise ValueError("the release's arrays do not fit together")

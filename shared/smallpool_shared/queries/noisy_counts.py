@@ -18,19 +18,23 @@ OUTCOME = -1
 
 
 class Bins(Record):
-    """Cell i counts the column's values in (edges[i - 1], edges[i]]. One more counts blanks."""
+    """
+    Cell i counts the column's values in (edges[i - 1], edges[i]], modulo `period` if there is
+    one. One more counts blanks.
+    """
 
     column: int = Field(ge=OUTCOME)
     edges: Floats
+    period: float = Field(0.0, ge=0)
 
 
 class NoisyCounts(NoisyQuery):
-    """A row adds `unit` to the count of rows, and to one cell of each of `bins`."""
+    """A row adds `unit` to the count of rows, and to one cell of each of `bins`. Sensitivity: 1."""
 
     kind: ClassVar[str] = "noisy counts"
     purpose: ClassVar[str] = "Counts by range and category, with noise, to set the columns' scales"
 
-    bins: tuple[Bins, ...] = Field((), max_length=MAX_COLUMNS + 1)
+    bins: tuple[Bins, ...] = Field((), max_length=2 * MAX_COLUMNS + 1)
 
     @property
     def unit(self) -> float:
@@ -44,6 +48,7 @@ class NoisyCounts(NoisyQuery):
         parts = {"rows": np.array([weights.sum()])}
         for k, bins in enumerate(self.bins):
             values = rows.y if bins.column == OUTCOME else rows.values[:, bins.column]
+            values = np.floor(values) % bins.period if bins.period else values
             # On unsorted edges, a search starts from where the last row's ended.
             cells = np.searchsorted(np.sort(bins.edges, axis=None), values)
             cells[np.isnan(values)] = bins.edges.size + 1

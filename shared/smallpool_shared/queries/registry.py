@@ -8,7 +8,9 @@ from smallpool_shared.queries.histograms import Histograms
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.queries.noisy_fit import NoisyCurvature, NoisyGradient
+from smallpool_shared.queries.noisy_level import LevelStep
 from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
+from smallpool_shared.queries.noisy_scores import NoisyScores
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.queries.scores import ScoreCounts
@@ -20,10 +22,12 @@ QUERIES: tuple[type[Query], ...] = (
     EPUpdate,
     Grow,
     Histograms,
+    LevelStep,
     Moments,
     NoisyCounts,
     NoisyCurvature,
     NoisyGradient,
+    NoisyScores,
     NoisyOutcomes,
     OpenRun,
     OutcomeTotals,

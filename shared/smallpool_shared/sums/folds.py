@@ -8,6 +8,7 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import Settings
 
 GOLDEN = 0x9E3779B97F4A7C15
+HELD_OUT_SHARE = 1 / 4
 _HOLDOUT_SALT = 1 << 40
 
 
@@ -34,4 +35,4 @@ def held_out(rows: Rows, settings: Settings) -> NDArray[np.bool_]:
     """
     if settings.calibration != "split":
         return np.zeros(len(rows), dtype=bool)
-    return np.equal(folds_of(rows.keys, _HOLDOUT_SALT, 4), 0)
+    return np.equal(folds_of(rows.keys, _HOLDOUT_SALT, round(1 / HELD_OUT_SHARE)), 0)

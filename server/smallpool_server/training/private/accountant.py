@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smallpool_server.training.run import Program
+from smallpool_shared.privacy.accounting import noise_scale
 from smallpool_shared.privacy.noisy_query import (
     LEAST_SHARE,
     BudgetShare,
@@ -29,27 +30,32 @@ class NoisyTotal(NamedTuple):
 
 
 class Accountant:
-    """`left` is the share of the run's budget that a customer who began with it all still has."""
+    """
+    `left` is the share of the run's budget that a customer who began with it all still has.
+    It falls below what is `planned` when a dropout makes a query cost more.
+    """
 
     def __init__(self, budget: RunBudget) -> None:
         self.budget = budget
-        self.left = 1.0
+        self.left = self.planned = 1.0
         self.most_rows = 2.0**36
         self.members = 0
         self.rounds = 0
-
-    @property
-    def is_empty(self) -> bool:
-        return self.left < LEAST_SHARE
 
     def open(self) -> Program[None]:
         """A run's first round. It is free, and those who cannot afford the rest leave in it."""
         total = yield OpenRun(budget=self.budget)
         self.members, self.rounds = total.members, total.round
 
-    def share(self, part: float) -> BudgetShare:
-        """For a query that spends `part` of what is left."""
+    def share(self, planned: float) -> BudgetShare:
+        """For a query that is to spend this share of the run. Dropouts shrink all later ones."""
+        part = min(max(planned / max(self.planned, LEAST_SHARE), LEAST_SHARE), 1.0)
+        self.planned -= planned
         return BudgetShare(run_rho=self.budget.rho, left=max(self.left, LEAST_SHARE), part=part)
+
+    def noise_for(self, share: float) -> float:
+        """Roughly, in a total that spends this share of the run."""
+        return noise_scale(1.0, self.budget.rho * max(share, LEAST_SHARE))
 
     def ask(self, query: NoisyQuery) -> Program[NoisyTotal]:
         """After a dropout rows answer with less weight. The total is scaled up, with its noise."""

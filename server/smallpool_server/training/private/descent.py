@@ -1,159 +1,183 @@
 """
-The population mean mu, from one noisy curvature matrix and a few noisy gradients.
+Noisy Newton descent on the shared coefficients, with each business's noisy level beside them.
 
-Near the solution, block k's total gradient at m is H (mu - m) + error, with H = c M / stretch.
-M sums z z' over the rows, and c is the residuals' mean slope. The error has covariance
-N = v M + s^2 I: the rows' own scatter, and the noise. An average g of gradients, taken at points
-whose average is m, is therefore evidence with
-
-    P = H' N^-1 H,    h = H' N^-1 (g + H m)
-
-Each gradient is taken at the latest posterior mean, so an error in M slows the descent but does
-not move its end.
+It runs in stages. Each shares out the clipping norm anew, by the variances that empirical Bayes has
+learned so far, so that columns which matter are measured more precisely than those which do not.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from smallpool_server.training.evidence import Evidence, MeanPosterior, MeanPrior, combine
+from smallpool_server.training.evidence import Evidence, MeanPosterior, combine
 from smallpool_server.training.learned_scales import LearnedScales
-from smallpool_server.training.private.accountant import Accountant, NoisyTotal
-from smallpool_server.training.private.census import PrivateCensus, stretch_for
+from smallpool_server.training.private import curvature
+from smallpool_server.training.private.accountant import Accountant
+from smallpool_server.training.private.basis import Basis
+from smallpool_server.training.private.gradients import Measurement, Stage
+from smallpool_server.training.private.residuals import ResidualScale
 from smallpool_server.training.run import Program
-from smallpool_server.training.trust import InformativePrior
-from smallpool_shared.arrays import Floats
+from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.families.base import Family
-from smallpool_shared.inference.linalg import plus_diagonal, unpack
-from smallpool_shared.privacy.release import Release
-from smallpool_shared.queries.noisy_fit import (
-    GRADIENT_WEIGHT,
-    SLOPE_WEIGHT,
-    NoisyCurvature,
-    NoisyGradient,
-    entry_weights,
-)
+from smallpool_shared.model.encoder import Encoder
+from smallpool_shared.privacy.design import Design
+from smallpool_shared.queries.noisy_fit import GRADIENT_WEIGHT, NoisyCurvature, NoisyGradient
+from smallpool_shared.queries.noisy_level import LevelStep
+from smallpool_shared.settings import Settings
 
-_CURVATURE_PART = 0.15
-# Early gradients are taken far from the solution, so they get less and count for less.
-_GRADIENT_SHARES = np.array([1.0, 1.5, 2.0, 2.5, 3.0, 3.0])
-_HUBER_DELTA = 0.7  # standard deviations of a number
-_LENGTH = 1.2  # of a usual stretched row, before it is clipped
-_SCATTER = 0.7  # a bounded residual's mean square, over its slope as the query gives it
+_DAMPING = 0.8
+_TRUST_REGION = 0.8  # the root mean square change of a score in one step, in Huber deltas
+_LEVEL_MEMORY = 0.5
 
 
-class Start(NamedTuple):
-    """Where a descent begins, and what earlier runs on `rows` other rows found."""
+class Descent:
+    """`mean` (K, p) is the latest iterate, and `rows` a noisy count of the rows being fitted."""
 
-    mean: Floats
-    earlier: Release | None = None
-    rows: float = 0.0
+    def __init__(
+        self,
+        family: Family,
+        settings: Settings,
+        accountant: Accountant,
+        rows: float,
+        basis: Basis,
+        start: Floats,
+    ) -> None:
+        self.family, self.accountant, self.rows, self.mean = family, accountant, rows, start
+        self.residuals = ResidualScale(family, start[:, 0], rows)
+        self.level_variance = 0.5 if family.has_dispersion else 0.1
+        self.steps = 0
+        self._settings = settings
+        self._level_prior = self.level_variance / 5
+        self._unsent: Design | None = None
+        self.stages: list[Stage] = []
+        self.scales = LearnedScales(basis.encoder, basis.informative, basis.covariance.diagonal())
+        self._rebase(basis)
 
+    def select(self, kept: Integers) -> None:
+        """Drops the other features. The gradients that chose these would flatter them."""
+        self.mean, self.stages = self.mean[:, kept], []
+        self.scales.keep(kept)
+        self._rebase(self.basis.take(kept))
 
-class Descent(NamedTuple):
-    fit: MeanPosterior
-    release: Release
-    prior: MeanPrior
-    trust: float
-    rounds: int
-
-
-def descend(
-    family: Family,
-    census: PrivateCensus,
-    start: Start,
-    informative: InformativePrior | None,
-    accountant: Accountant,
-) -> Program[Descent]:
-    encoder, earlier = census.encoder, start.earlier
-    stretch = earlier.stretch if earlier else stretch_for(encoder, census.variance)
-    total = yield from accountant.ask(
-        NoisyCurvature(share=accountant.share(_CURVATURE_PART), encoder=encoder, stretch=stretch)
-    )
-    products = _cleaned(total, census.rows * census.variance * (stretch / _LENGTH) ** 2)
-    scales, mean = LearnedScales(encoder, informative), start.mean
-    points, totals = [], []
-    for step, share in enumerate(_GRADIENT_SHARES):
-        budget_share = accountant.share(share / _GRADIENT_SHARES[step:].sum())
-        query = NoisyGradient(
-            share=budget_share,
-            encoder=encoder,
-            stretch=stretch,
-            mean=mean,
-            huber_delta=_HUBER_DELTA,
-        )
-        totals.append((yield from accountant.ask(query)))
-        points.append(mean)
-        evidence, gain = _evidence(family, census.rows, products, stretch, points, totals)
-        if earlier:
-            evidence = Evidence(
-                evidence.precision + earlier.precision, evidence.shift + earlier.shift
+    def extend(self, basis: Basis) -> None:
+        """Goes on with more features, which are at the end of `basis`."""
+        added = ((0, 0), (0, len(basis.encoder) - len(self.basis.encoder)))
+        self.mean = np.pad(self.mean, added)
+        self.stages = [
+            stage._replace(
+                preconditioner=np.pad(stage.preconditioner, added),
+                points=np.pad(stage.points, ((0, 0), *added)),
             )
-        scales.learn_prior(evidence)
-        fit = combine(scales.prior, evidence)
-        mean = fit.mean - (family.blocks > 1) * fit.mean.mean(axis=0)
-        if accountant.is_empty:
-            break
-    influence = np.linalg.solve(fit.precision, gain)
-    if earlier:
-        # Old rows now weigh less. A business cannot tell the two apart, so it gets the average.
-        old = start.rows / (start.rows + census.rows)
-        influence = (1 - old) * influence + old**2 * earlier.influence
-    release = Release(
-        precision=evidence.precision,
-        shift=evidence.shift,
-        influence=influence,
-        stretch=stretch,
-        variance=census.variance,
-        huber_delta=_HUBER_DELTA,
-    )
-    return Descent(fit._replace(mean=mean), release, scales.prior, scales.trust, len(totals))
+            for stage in self.stages
+        ]
+        self.scales = LearnedScales(basis.encoder, basis.informative, basis.covariance.diagonal())
+        self._rebase(basis)
 
+    def use(self, encoder: Encoder, preconditioner: Floats) -> None:
+        self._unsent = Design(
+            settings=self._settings, encoder=encoder, preconditioner=preconditioner
+        )
 
-def _cleaned(total: NoisyTotal, diagonal: Floats) -> Floats:
-    """
-    M, given what the counts say of its diagonal. Noise of variance s^2 in each entry pushes
-    eigenvalue e_i outwards by 2 s^2 sum_j 1 / (e_i - e_j), which is taken back (Bun, Bouchaud and
-    Potters 2017). The floor keeps steps short in directions that the noise hides.
-    """
-    width = len(diagonal)
-    noisy = unpack(total.parts["products"] / entry_weights(width), width)
-    values, vectors = np.linalg.eigh(noisy)
-    variance = total.noise**2 / 2
-    gaps = np.subtract.outer(values, values)
-    values = values - 2 * variance * (gaps / (gaps**2 + 4 * variance)).sum(axis=1)
-    floor = np.minimum(diagonal @ vectors**2, np.sqrt(variance * width))
-    cleaned: Floats = (vectors * np.maximum(values, floor)) @ vectors.T
-    return cleaned
+    def about(self, share: float, mean: Floats | None = None) -> dict[str, Any]:
+        """The fields of the next `ModelQuery`."""
+        design, self._unsent = self._unsent, None
+        return {
+            "share": self.accountant.share(share),
+            "design": design,
+            "mean": self.mean if mean is None else mean,
+            "huber_delta": self.residuals.huber_delta,
+        }
 
+    def preconditioner(self, covariance: Floats, prior: Floats, share: float) -> Floats:
+        """For measuring with this share of the budget."""
+        unit, information = self.residuals.unit, self.rows * self.residuals.slope.mean()
+        noise = (self.accountant.noise_for(share) * unit / information) ** 2
+        scatter = self.residuals.scatter / information
+        return curvature.preconditioner(covariance, prior, noise, scatter)
 
-def _evidence(
-    family: Family,
-    rows: float,
-    products: Floats,
-    stretch: Floats,
-    points: list[Floats],
-    totals: list[NoisyTotal],
-) -> tuple[Evidence, Floats]:
-    """The evidence, and H' N^-1 (K, p, p)."""
-    noises = np.array([total.noise for total in totals])
-    weights = np.arange(1, len(totals) + 1) / noises**2
-    weights /= weights.sum()
-    noise = float(np.linalg.norm(weights * noises))
-    point = np.tensordot(weights, points, 1)
-    gradient, slope = (
-        np.tensordot(weights, [total.parts[name] for total in totals], 1)
-        for name in ("gradient", "slope")
-    )
-    # Too high a slope only slows the descent; too low a one would overshoot.
-    slope = np.minimum((np.maximum(slope, 0) + noise) / (SLOPE_WEIGHT * rows), 1)
-    precisions, shifts, gains = [], [], []
-    for block in range(family.blocks):
-        rate = _LENGTH * slope[block] / family.slope_unit(_HUBER_DELTA)
-        jacobian = rate * products / stretch
-        error = plus_diagonal(_SCATTER * slope[block] * products, (noise / GRADIENT_WEIGHT) ** 2)
-        gain = np.linalg.solve(error, jacobian).T
-        precisions.append(gain @ jacobian)
-        shifts.append(gain @ (gradient[block] / GRADIENT_WEIGHT + jacobian @ point[block]))
-        gains.append(gain)
-    return Evidence(np.array(precisions), np.array(shifts)), np.array(gains)
+    def gradient(self, share: float, width: int, mean: Floats) -> Program[tuple[Floats, float]]:
+        """In units of the score, under the design in use, with its noise."""
+        query = NoisyGradient(**self.about(share, mean), width=width)
+        total, scale = (
+            (yield from self.accountant.ask(query)),
+            self.residuals.unit / GRADIENT_WEIGHT,
+        )
+        self.residuals.learn(total)
+        return scale * total.parts["gradient"], scale * total.noise
+
+    def move_levels(self, share: float, memory: float = _LEVEL_MEMORY) -> Program[None]:
+        """The variance between levels follows MacKay's fixed point."""
+        step = LevelStep(
+            **self.about(share),
+            slope=self.residuals.slope,
+            usual_rows=self.rows / self.accountant.members,
+            variance=self.level_variance,
+            memory=memory,
+        )
+        parts = (yield from self.accountant.ask(step)).parts
+        squares, determined = parts["squares"][0], parts["determined"][0]
+        self.level_variance = float((squares + self._level_prior) / (determined + 1))
+
+    def measure_covariance(self, share: float) -> Program[None]:
+        root = self._own_preconditioner()
+        design = Design(settings=self._settings, encoder=self.basis.encoder, preconditioner=root)
+        query = NoisyCurvature(share=self.accountant.share(share), design=design, width=len(root))
+        total = yield from self.accountant.ask(query)
+        products, noise = total.parts["products"] / self.rows, total.noise / self.rows
+        covariance = curvature.corrected(self.basis.covariance, root, products, noise)
+        self._rebase(self.basis._replace(covariance=covariance))
+
+    def stage(self, share: float, steps: int, levels: Mapping[int, float] = {}) -> Program[None]:
+        """`levels` gives the share for a step of the levels, after some of these steps."""
+        root = self._own_preconditioner()
+        self.use(self.basis.encoder, root)
+        self.stages.append(Stage.empty(root, self.family.blocks))
+        for step in range(steps):
+            gradient, noise = yield from self.gradient(share / steps, len(root), self.mean)
+            kept = curvature.KEPT
+            self.stages[-1] = self.stages[-1].plus(self.mean, gradient / kept, noise / kept)
+            if step and step - 1 not in levels:
+                self._learn_curvature(self.stages[-1])
+            self._step(self.posterior(learns=step % 3 == 0), 1 if step == steps - 1 else _DAMPING)
+            if step in levels:
+                yield from self.move_levels(levels[step])
+
+    def measurement(self) -> Measurement:
+        information = self.rows * self.residuals.slope
+        return Measurement.of(self.stages, information[:, None, None] * self._curvature)
+
+    def posterior(self, *, learns: bool = False) -> MeanPosterior:
+        evidence = self.measurement().evidence(self.residuals.scatter)
+        if earlier := self.basis.earlier:
+            evidence = Evidence(*map(np.add, evidence, earlier))
+        if learns:
+            self.scales.learn_prior(evidence)
+        return combine(self.scales.prior, evidence)
+
+    def _rebase(self, basis: Basis) -> None:
+        self.basis, self._curvature = basis, np.tile(basis.covariance, (self.family.blocks, 1, 1))
+
+    def _own_preconditioner(self) -> Floats:
+        prior = self.scales.prior.variance
+        return self.preconditioner(self.basis.covariance, prior, self.accountant.left)
+
+    def _learn_curvature(self, stage: Stage) -> None:
+        step, change = stage.points[-1] - stage.points[-2], -np.diff(stage.gradients[-2:], axis=0)
+        noise = float(np.hypot(*stage.noises[-2:]))
+        for k, information in enumerate(self.rows * self.residuals.slope):
+            self._curvature[k] = curvature.secant_update(
+                self._curvature[k],
+                stage.preconditioner,
+                step[k],
+                change[0, k] / information,
+                noise / information,
+            )
+
+    def _step(self, fit: MeanPosterior, damping: float) -> None:
+        # Adding the same to every class changes nothing, and blocks would drift that way.
+        move = fit.mean - (self.family.blocks > 1) * fit.mean.mean(axis=0) - self.mean
+        size = np.sqrt(max(np.einsum("ki,kij,kj->k", move, self._curvature, move).max(), 1e-300))
+        longest = _TRUST_REGION * self.residuals.huber_delta
+        self.mean = self.mean + move * min(damping, longest / size)
+        self.steps += 1

@@ -1,32 +1,45 @@
-"""The training program under epsilon. Calibration stays at each business."""
+"""The training program under noise: every stage, and its share of the run's budget."""
+
+import math
 
 import numpy as np
 
+from smallpool_server.training.calibration import with_caution
+from smallpool_server.training.evidence import Evidence
+from smallpool_server.training.minimums import size_warnings
+from smallpool_server.training.private import earlier
 from smallpool_server.training.private.accountant import Accountant
-from smallpool_server.training.private.census import PrivateCensus, take_private_census
-from smallpool_server.training.private.descent import Descent, Start, descend
+from smallpool_server.training.private.basis import Basis
+from smallpool_server.training.private.census import (
+    PrivateCensus,
+    covariance_of,
+    take_private_census,
+)
+from smallpool_server.training.private.descent import Descent
+from smallpool_server.training.private.results import population_and_release
+from smallpool_server.training.private.schedule import fit_coefficients
+from smallpool_server.training.private.thresholds import pool_thresholds
 from smallpool_server.training.run import Program
 from smallpool_server.training.transfer import Transfer, bind
-from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.families.base import Family
 from smallpool_shared.families.registry import family_for
-from smallpool_shared.model.encoder import Encoder, Form
+from smallpool_shared.inference.conformal import group_count
+from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.model.population import Population
 from smallpool_shared.model.prior import Prior
 from smallpool_shared.privacy.policy import Guarantee
+from smallpool_shared.privacy.release import Release
 from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
+from smallpool_shared.sums.folds import HELD_OUT_SHARE
 from smallpool_shared.sums.query import expect
 
-_COUNT_PART = 0.02
+_COUNT_SHARE, _THRESHOLDS_SHARE = 0.005, 0.05
 _SURELY_ROWS = 5  # standard deviations of the count's noise
-_OUTGROWN = 3  # times the last model's rows: its scales are then worth measuring again
-_SLOPE_DOUBT = 0.15**2
-_LEVEL_VARIANCE, _SLOPE_VARIANCE = 0.3**2, 0.05**2
+_FEW_NEW_ROWS = 0.5  # of the last model's: too few to measure the columns again
+_MOST_SCREENED = MAX_FEATURES - 300  # with room for the products that are tried
 
 
 def train_privately(
@@ -37,83 +50,113 @@ def train_privately(
     previous: PooledModel | None,
 ) -> Program[PooledModel]:
     accountant = Accountant(RunBudget.for_training(guarantee))
-    epsilon, family = guarantee.epsilon, family_for(schema.target)
     yield from accountant.open()
-    count = yield from accountant.ask(NoisyCounts(share=accountant.share(_COUNT_PART)))
+    count = yield from accountant.ask(NoisyCounts(share=accountant.share(_COUNT_SHARE)))
     counted, doubt = float(count.parts["rows"][0]), _SURELY_ROWS * count.noise
     expect(counted > -2 * doubt, "counts of rows")
     accountant.most_rows = 4 * (counted + 2 * doubt)  # with room for new rows during the run
     rows = max(counted, count.noise, 1.0)
-    # Earlier evidence adds to this run's only if it is from other customers.
-    previous = None if guarantee.is_yearly else previous
-    builds_on = previous if previous and previous.release and previous.layout == schema else None
-    if previous and counted < (doubt if builds_on else max(doubt, previous.rows / 2)):
-        raise SmallpoolError(
-            f"Too few rows have privacy budget left at epsilon {epsilon:g} to improve on the last "
-            "model, which stays in use. A row's budget is used up once it has been trained on: "
-            "train again when members have new rows, or agree on a larger epsilon."
-        )
-    if builds_on and builds_on.release and rows < _OUTGROWN * builds_on.rows:
-        release, shares = builds_on.release, np.array(builds_on.label_shares)
-        census = PrivateCensus(builds_on.encoder, release.variance, rows, shares)
-        start = Start(builds_on.population.mean, release, builds_on.rows)
-        transfer = _bound_again(prior, schema, census.encoder)
+
+    release, earlier_rows = earlier.usable(previous, schema, guarantee), 0
+    if previous and previous.release and not guarantee.is_yearly:
+        earlier_rows = previous.rows if release else 0
+        if counted < (doubt / 2 if release else max(doubt, previous.rows / 2)):
+            raise SmallpoolError(
+                f"Too few rows have privacy budget left at epsilon {guarantee.epsilon:g} to "
+                "improve on the last model, which stays in use. A row's budget is used up once it "
+                "has been trained on: train again when members have new rows, or agree on a "
+                "larger epsilon."
+            )
+    if previous and release and rows < _FEW_NEW_ROWS * earlier_rows:
+        census, shares = None, previous.label_shares
+        transfer = _bound_again(prior, schema, previous.encoder)
+        evidence = Evidence(release.precision, release.shift)
+        basis = Basis(previous.encoder, release.covariance, transfer.informative, evidence)
+        start = previous.population.mean
     else:
-        # These totals ignore which business a row is from. Businesses differ far more in a number
-        # than in a rate, and curves would bend to fit their levels.
-        curves = settings.model == "auto" and not family.has_dispersion
-        census = yield from take_private_census(schema, accountant, rows, curves)
-        transfer = bind(prior, schema, census.encoder)
-        variance = np.append(census.variance, np.ones(len(transfer.encoder) - len(census.encoder)))
-        census = census._replace(encoder=transfer.encoder, variance=variance)
-        start = Start(_base_rates(census, family))
-    descent = yield from descend(family, census, start, transfer.informative, accountant)
-    population = _population(descent)
-    prior_use = transfer.report(descent.trust, descent.prior, population)
-    warnings = [*prior_use.warnings()] if prior_use else []
-    if counted < 4 * doubt and not start.earlier:
-        warnings.append(
-            f"At epsilon {epsilon:g}, the noise hides most of what this few rows could teach. Each "
-            "business relies mainly on its own rows. Add businesses, or agree on a larger epsilon."
+        family = family_for(schema.target)
+        most = round(_MOST_SCREENED / max(math.sqrt(family.blocks / 4), 1))
+        outcome = previous.encoder.outcome_scale if previous and release else None
+        census = yield from take_private_census(schema, settings, accountant, rows, most, outcome)
+        transfer, shares = bind(prior, schema, census.encoder), census.label_shares
+        basis = _fresh_basis(census, transfer, settings, previous, release)
+        start = np.zeros((family.blocks, len(basis.encoder)))
+        start[:, 0] = family.null_scores(shares)
+
+    fitted = rows * (1 - HELD_OUT_SHARE * (settings.calibration == "split"))
+    descent = Descent(
+        basis.encoder.family(schema.target), settings, accountant, fitted, basis, start
+    )
+    pools = settings.calibration not in ("local", "split") and census is not None
+    yield from fit_coefficients(descent, settings, census, _THRESHOLDS_SHARE * pools)
+    population, released, leverage = population_and_release(descent, guarantee)
+    thresholds = None
+    if pools:
+        sizes = rows * np.array(shares if group_count(schema.target, settings) > 1 else [1.0])
+        thresholds, worth = yield from pool_thresholds(
+            descent, leverage, sizes, settings.alpha, accountant.planned
         )
-    return PooledModel(
+        released = released.model_copy(update={"threshold_rows": tuple(worth.tolist())})
+    elif previous and release and census is None and settings == previous.settings:
+        thresholds = previous.thresholds
+        released = released.model_copy(update={"threshold_rows": release.threshold_rows})
+
+    transfer = transfer._replace(encoder=descent.basis.encoder)
+    prior_use = transfer.report(descent.scales.trust, descent.scales.prior, population)
+    total_rows = round(rows + earlier_rows)
+    warnings = size_warnings(schema, accountant.members, total_rows, shares)
+    if counted < 2 * doubt and not release:
+        warnings.append(
+            f"At {guarantee.describe()}, the noise hides most of what this few rows could teach. "
+            "Each business relies mainly on its own rows. Add businesses, or agree on a larger "
+            "epsilon."
+        )
+    model = PooledModel(
         layout=schema,
         settings=settings,
-        encoder=census.encoder,
+        encoder=descent.basis.encoder,
         population=population,
-        label_shares=tuple(census.label_shares.tolist()),
+        thresholds=thresholds,
+        label_shares=shares,
         members=accountant.members,
-        rows=round(rows + start.rows),
+        rows=total_rows,
         rounds=accountant.rounds,
-        inference_rounds=descent.rounds,
-        warnings=tuple(warnings),
+        inference_rounds=descent.steps,
+        warnings=(*warnings, *(prior_use.warnings() if prior_use else ())),
         prior_use=prior_use,
-        release=descent.release,
+        release=released,
     )
+    return with_caution(model, model.members) if pools else model
+
+
+def _fresh_basis(
+    census: PrivateCensus,
+    transfer: Transfer,
+    settings: Settings,
+    previous: PooledModel | None,
+    release: Release | None,
+) -> Basis:
+    encoder, table = transfer.encoder, census.table
+    basis = Basis(encoder, covariance_of(encoder, table), transfer.informative, None)
+    if previous is None or release is None:
+        return basis
+    if settings.model == "auto" and (pairs := earlier.best_pairs(previous, release)):
+        own, encoder = len(encoder), encoder.with_products(pairs)
+        basis = basis.extended(encoder, covariance_of(encoder, table)[own:, own:])
+    return basis._replace(earlier=earlier.projected(previous.encoder, release, encoder, table))
 
 
 def _bound_again(prior: Prior | None, schema: Schema, encoder: Encoder) -> Transfer:
     """Earlier evidence is about these very features, so a prior that changes them has to wait."""
-    plain = encoder.with_features(f for f in encoder.features() if f.form is not Form.SCORE)
-    transfer = bind(prior, schema, plain)
-    is_same = transfer.encoder.fingerprint == encoder.fingerprint
-    return transfer if is_same else Transfer(encoder, None, None)
+    plain = [f for f in encoder.features() if f.form not in (Form.SCORE, Form.PRODUCT)]
+    transfer = bind(prior, schema, encoder.with_features(plain))
+    bound = transfer.encoder
+    if bound.features() != encoder.features()[: len(bound)] or not _same_base(bound, encoder):
+        return Transfer(encoder, None, None)
+    added = len(encoder) - len(bound)
+    informative = transfer.informative and transfer.informative.padded(added)
+    return Transfer(encoder, informative, transfer.use)
 
 
-def _base_rates(census: PrivateCensus, family: Family) -> Floats:
-    mean = np.zeros((family.blocks, len(census.encoder)))
-    mean[:, 0] = family.null_scores(census.label_shares)
-    return mean
-
-
-def _population(descent: Descent) -> Population:
-    """
-    How far businesses differ is not released, so the variance is a usual one that each business
-    may widen. Doubt about the overall steepness lets it mend what the noise has shrunk.
-    """
-    mean = descent.fit.mean
-    slopes = mean * (np.arange(mean.shape[1]) > 0)
-    covariance = np.linalg.inv(descent.fit.precision)
-    covariance += _SLOPE_DOUBT * np.einsum("ki,kj->kij", slopes, slopes)
-    between = np.append(_LEVEL_VARIANCE, np.full(mean.shape[1] - 1, _SLOPE_VARIANCE))
-    return Population(mean=mean, precision=np.linalg.inv(covariance), between_variance=between)
+def _same_base(first: Encoder, second: Encoder) -> bool:
+    return (first.base and first.base.to_bytes()) == (second.base and second.base.to_bytes())

@@ -1,0 +1,72 @@
+"""Where a business starts from when it adapts a model that was trained with noise."""
+
+import numpy as np
+
+from smallpool_shared.arrays import Floats
+from smallpool_shared.clipping import clip_rows
+from smallpool_shared.inference.ep import business_prior, fit_sites
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.model.population import Population
+from smallpool_shared.privacy.release import Release
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.sums.folds import held_out
+
+_STEPS, _LEVEL_STEPS = 4, 12
+# Multiples of the variance of slopes between businesses, and their log prior odds.
+_WIDENINGS, _LOG_ODDS = np.array([1.0, 8.0, 80.0]), np.array([0.0, -0.5, -2.0])
+
+
+def private_start(model: PooledModel, release: Release, rows: Rows, counted: Rows) -> PooledModel:
+    """`model` without the `counted` rows, so that leave-one-out scores at home stay honest."""
+    mean = _without(model, release, counted.take(~held_out(counted, model.settings)))
+    population = model.population.model_copy(update={"mean": mean})
+    population = _widened(model, population, rows.take(~held_out(rows, model.settings)))
+    return model.model_copy(update={"population": population})
+
+
+def _without(model: PooledModel, release: Release, rows: Rows) -> Floats:
+    """
+    Solves m = mu - influence g(m) by half steps, where g is these rows' gradient around their own
+    level. Each has the weight that it had in the sums.
+    """
+    family, published = model.family, model.population.mean
+    x, observed = model.encoder.encode(rows.values), model.layout.observations(rows)
+    z, weights = clip_rows(x @ release.preconditioner.T), observed.weights[:, None]
+
+    def pulls(scores: Floats) -> Floats:
+        return weights * family.bounded_residual(observed, scores, release.huber_delta).values
+
+    scores, level, mean = x @ published.T, np.zeros(family.blocks), published
+    for _ in range(_LEVEL_STEPS):
+        mean_pull = pulls(scores + level).sum(axis=0) / (weights.sum() + 1)
+        level += family.slope_unit(release.huber_delta) * mean_pull
+    for step in range(_STEPS):
+        gradient = pulls(x @ mean.T + level).T @ z
+        target = published - np.einsum("kij,kj->ki", release.influence, gradient)
+        mean = (mean + target) / 2 if step else target
+    return mean
+
+
+def _widened(model: PooledModel, population: Population, rows: Rows) -> Population:
+    """
+    The network learns how far levels differ, but cannot afford to for slopes. So each business
+    takes the posterior mean of the log widening, from its own leave-one-out losses.
+    """
+    if len(rows) < 2:
+        return population
+    family, observed = model.family, model.layout.observations(rows)
+    x, between = model.encoder.encode(rows.values), population.between_variance
+
+    def wider(factor: float) -> Population:
+        variance = np.append(between[0], factor * between[1:])
+        return population.model_copy(update={"between_variance": variance})
+
+    sites, losses = None, []
+    for factor in _WIDENINGS:
+        sites, left_out = fit_sites(family, x, observed, business_prior(wider(factor), None), sites)
+        losses.append(family.total_loss(observed, left_out))
+    misfit = np.array(losses)
+    if family.has_dispersion:  # with the noise level unknown, -log p is n/2 log(loss)
+        misfit = observed.weights.sum() / 2 * np.log(misfit + 1e-12)
+    odds = np.exp(_LOG_ODDS - misfit + misfit.min())
+    return wider(float(np.exp(np.average(np.log(_WIDENINGS), weights=odds))))

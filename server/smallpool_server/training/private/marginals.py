@@ -1,0 +1,152 @@
+"""Each column's distribution over the network, from two passes of noisy counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import binary_propagation
+
+from smallpool_server.training.features import WEEK
+from smallpool_server.training.private.accountant import Accountant
+from smallpool_server.training.run import Program
+from smallpool_shared.arrays import Floats
+from smallpool_shared.families.numbers import BINS, number_edges
+from smallpool_shared.families.registry import family_for
+from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
+from smallpool_shared.schema.schema import Schema
+
+_FIRST_SHARE, _SECOND_SHARE = 0.04, 0.025
+_QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 8), 0.96, 0.998])
+_UNSEEN_TAIL = 0.02
+_PLAUSIBLE, _LIKELY, _SURE = 1.0, 2.0, 3.5  # in standard deviations of the noise
+_HIDDEN = 0.3  # what a category that the noise hides is taken to hold, in the same unit
+
+
+class Key(NamedTuple):
+    """A column, or its values modulo a period."""
+
+    column: int
+    period: float = 0.0
+
+
+class Marginal(NamedTuple):
+    """`shares` (cells,) of the known values between `edges` (cells + 1,), and that of blanks."""
+
+    edges: Floats
+    shares: Floats
+    blank: float
+
+    @classmethod
+    def of(cls, edges: Floats, counts: Floats) -> "Marginal":
+        """The last of `counts` (cells + 1,) is for blanks."""
+        known = counts[:-1] + 1e-9 * (counts.sum() + 1)
+        return cls(edges, known / known.sum(), float(counts[-1] / (known.sum() + counts[-1])))
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Values are taken as even within a cell."""
+        return np.asarray(np.interp(levels, np.append(0, self.shares.cumsum()), self.edges))
+
+    def shares_between(self, edges: Floats) -> Floats:
+        below = np.interp(edges, self.edges, np.append(0, self.shares.cumsum()))
+        return np.diff(np.asarray(below))
+
+
+class _Counts(NamedTuple):
+    edges: Floats
+    counts: Floats  # in rows
+    noise: float
+
+    @property
+    def is_sure(self) -> NDArray[np.bool_]:
+        return self.counts[:-1] > _SURE * self.noise
+
+
+def measure_marginals(
+    schema: Schema, accountant: Accountant, rows: float
+) -> Program[dict[Key, Marginal]]:
+    """The second pass counts numbers again, between the quantiles that the first one found."""
+    edges, numbers = _first_edges(schema)
+    first = yield from _count(accountant, _FIRST_SHARE, edges)
+    found = {key: _denoised(first[key], key in numbers, rows) for key in first}
+    if not numbers:
+        return found
+    crowded = {key: _crowded_range(first[key], found[key]) for key in numbers}
+    closer = {
+        key: found[key].quantiles(_QUANTILES) if ends is None else number_edges(*ends)
+        for key, ends in crowded.items()
+    }
+    closer = {key: np.union1d(inner, edges[key][[0, -1]]) for key, inner in closer.items()}
+    for key, second in (yield from _count(accountant, _SECOND_SHARE, closer)).items():
+        if crowded[key] is not None and second.is_sure.sum() <= 2:
+            # Nearly all rows hold one value, and the rest may lie anywhere in the range.
+            shares = (1 - _UNSEEN_TAIL) * found[key].shares + _UNSEEN_TAIL / len(edges[key][1:])
+            found[key] = found[key]._replace(shares=shares)
+        else:
+            found[key] = _refined(found[key], second, rows)
+    return found
+
+
+def _first_edges(schema: Schema) -> tuple[dict[Key, Floats], list[Key]]:
+    family = family_for(schema.target)
+    edges, numbers = {Key(OUTCOME): family.bin_edges()}, [Key(OUTCOME)] * family.has_dispersion
+    for index, column in enumerate(schema.columns):
+        if codes := 2 if column.type == "boolean" else len(column.categories):
+            edges[Key(index)] = np.arange(codes + 1) - 0.5
+            continue
+        numbers.append(Key(index))
+        edges[Key(index)] = number_edges(column.low, column.high)
+        if column.type == "date":
+            edges[Key(index)] = np.linspace(column.low, column.high, BINS + 1, dtype=np.float64)
+            edges[Key(index, WEEK)] = np.arange(WEEK + 1, dtype=np.float64) - 0.5
+    return edges, numbers
+
+
+def _count(
+    accountant: Accountant, share: float, edges: dict[Key, Floats]
+) -> Program[dict[Key, _Counts]]:
+    bins = tuple(Bins(column=k.column, period=k.period, edges=e[1:-1]) for k, e in edges.items())
+    query = NoisyCounts(share=accountant.share(share), bins=bins)
+    total = yield from accountant.ask(query)
+    return {
+        key: _Counts(edges[key], total.parts[str(k)] / query.unit, total.noise / query.unit)
+        for k, key in enumerate(edges)
+    }
+
+
+def _denoised(first: _Counts, is_number: bool, rows: float) -> Marginal:
+    """Only cells that stand out are kept: one stray cell far out would set a number's scale."""
+    edges, counts, noise = first
+    is_kept = counts > _LIKELY * noise
+    if is_number:
+        is_kept[:-1] = binary_propagation(first.is_sure, mask=counts[:-1] > _PLAUSIBLE * noise)
+    kept = counts * is_kept
+    if kept.sum() < rows / 2:  # the noise hides most rows, so they may lie anywhere
+        kept = np.maximum(counts - noise / 2, noise / 10)
+    if not is_number:
+        kept[:-1] = np.maximum(kept[:-1], _HIDDEN * min(noise, rows / len(edges)))
+    return Marginal.of(edges, kept)
+
+
+def _crowded_range(first: _Counts, found: Marginal) -> Floats | None:
+    """A range far wider than its values leaves nearly all of them in a cell or two."""
+    held = np.flatnonzero(first.is_sure)
+    is_crowded = len(held) and np.ptp(held) < 2 and found.shares[held].sum() > 0.9
+    return found.edges[[held[0], held[-1] + 1]] if is_crowded else None
+
+
+def _refined(found: Marginal, second: _Counts, rows: float) -> Marginal:
+    """
+    Each new cell moves from what the first pass expects towards its own count, the further the
+    more that count stands out from the noise. Within a cell the first pass keeps its shape.
+    """
+    expected = found.shares_between(second.edges)
+    prior, counts = rows * (1 - found.blank) * expected, second.counts[:-1]
+    surprise = np.maximum((counts - prior) ** 2 - (_SURE * second.noise) ** 2, 0)
+    variance = prior**2 + surprise
+    cells = np.maximum(prior + variance / (variance + second.noise**2) * (counts - prior), 0)
+
+    edges = np.union1d(found.edges, second.edges)
+    cell = np.searchsorted(second.edges, edges[1:]) - 1
+    shape = found.shares_between(edges) + 1e-12
+    shares = shape / np.bincount(cell, shape)[cell] * cells[cell]
+    return Marginal.of(edges, np.append(shares, 0))._replace(blank=found.blank)

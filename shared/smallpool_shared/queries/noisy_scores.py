@@ -1,0 +1,53 @@
+"""Noisy histograms of conformal scores, from which a private run's thresholds come."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from smallpool_shared.arrays import Floats
+from smallpool_shared.families.values import Scores
+from smallpool_shared.inference.conformal import group_count
+from smallpool_shared.privacy.design import Design, ModelQuery
+from smallpool_shared.privacy.run_state import RunState
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.query import Parts, Shapes
+
+LARGEST_SCORE = 4.0  # in the sum of squares
+SQUARES_WEIGHT = 0.3
+COUNTS_WEIGHT = math.sqrt(1 - SQUARES_WEIGHT**2)
+
+
+class NoisyScores(ModelQuery):
+    """
+    A row adds 1 to a cell of its group, between `edges` (groups, cells - 1), and its score's square
+    as a share of the largest. Sensitivity: both are at most 1, and the squares of their weights add
+    up to 1. A row helped to fit the model, so `leverage` (K,) times its residual is taken back out.
+    """
+
+    kind: ClassVar[str] = "noisy scores"
+    purpose: ClassVar[str] = "Counts of how far off the model is, with noise, to size its margins"
+
+    leverage: Floats
+    dispersion: float = Field(gt=0)
+    edges: Floats
+
+    def summed_shapes(self) -> Shapes:
+        groups, inner = (*self.edges.shape, 0, 0)[:2]
+        return {"counts": (groups, inner + 1), "squares": (1,)}
+
+    def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
+        settings, shape = state.need(Design).settings, self.summed_shapes()["counts"]
+        if self.edges.shape != (group_count(schema.target, settings), shape[1] - 1):
+            raise ValueError("the edges do not fit the groups")
+        family, observed, _, f, residuals = self.scored(schema, rows, state)
+        left_out = np.nan_to_num(f - self.leverage.reshape(family.blocks) * residuals.values)
+        predictive = family.predict(Scores.known(left_out), self.dispersion, observed.exposure)
+        scores, groups = predictive.calibration(observed.y, settings.per_class)
+        scores = np.nan_to_num(scores, nan=np.inf)
+        cells = groups * shape[1] + (scores[:, None] > self.edges[groups]).sum(axis=1)
+        counts = np.bincount(cells, weights, math.prod(shape)).reshape(shape)
+        squares = weights @ np.minimum(np.abs(scores) / LARGEST_SCORE, 1) ** 2
+        return {"counts": COUNTS_WEIGHT * counts, "squares": np.array([SQUARES_WEIGHT * squares])}
