@@ -140,7 +140,10 @@ class SmallMLModel(Options):
         public: pd.DataFrame | Sequence[pd.DataFrame] | None,
         sample_weight: ArrayLike | None = None,
     ) -> Job:
-        settings, schema = self.settings, self._schema_for(table, target, business)
+        settings, schema = (
+            self.settings,
+            self._schema_for(table, target, business, public is not None),
+        )
         names, rows = business_names(table, business), to_rows(table, schema)
         if sample_weight is not None:
             rows = weighted(rows, sample_weight, settings)
@@ -241,13 +244,24 @@ class SmallMLModel(Options):
         tables = [_frame(one) for one in (public if isinstance(public, list | tuple) else [public])]
         return build_prior_for(schema, rows, tables, business, self.settings.seed, self.progress)
 
-    def _schema_for(self, table: pd.DataFrame, target: str, business: str) -> Schema:
+    def _schema_for(
+        self, table: pd.DataFrame, target: str, business: str, has_public: bool
+    ) -> Schema:
         if self.schema is None:
-            return draft_schema(_frame(table), target, business, self.task)
+            # Transfer priors and the reference sampler know a number only as a regression.
+            plain = has_public or self.prior is not None or self.inference == "mcmc"
+            return draft_schema(
+                _frame(table), target, business, self.task, exposure=self.exposure, plain=plain
+            )
         schema = self.schema if isinstance(self.schema, Schema) else read_schema(str(self.schema))
         if self.task not in (None, schema.target.task):
             raise SmallpoolError(
                 f"The schema's task is {schema.target.task}, not {self.task}. Drop the task option."
+            )
+        if self.exposure not in (None, schema.target.exposure):
+            raise SmallpoolError(
+                f"The schema's exposure is not '{self.exposure}'. Name it under [target] in the "
+                "schema, and drop the exposure option."
             )
         return with_own_target(schema, _frame(table), target)
 

@@ -21,6 +21,7 @@ class Options:
     """Follows scikit-learn's conventions for parameters, without the time to import it."""
 
     task: Task | None = None
+    exposure: str | None = None
     model: ModelKind = "auto"
     inference: Literal["ep", "mcmc"] = "ep"
     prior: Prior | Path | str | None = None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from smallpool.api import SmallMLModel
+from smallpool_client.files.checking.summaries import decisions
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.reading.origin import origin_of
 from smallpool_client.files.writer import write_table
@@ -75,8 +76,9 @@ def summary(model: SmallMLModel, predictions: pd.DataFrame) -> list[str]:
     )
     if model.posterior:
         lines.append(model.posterior.summary())
-    if target.task == "binary":
-        lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
+    if (event := pooled.family.event) is not None:
+        lines.append(f"`probability` is the chance that '{target.name}' is '{event}'.")
+    lines += decisions(pooled.layout)
     if pooled.layout.identifiers:
         lines.append(f"Left out as identifiers: {', '.join(pooled.layout.identifiers)}.")
     if pooled.prior_use:

@@ -31,6 +31,7 @@ def evaluate(
         bool, typer.Option("--shuffle", help="Use random folds, even for a number with a date.")
     ] = False,
     task: options.Task = None,
+    exposure: options.Exposure = None,
     model: options.Model = "auto",
     inference: options.Inference = "ep",
     prior: options.PriorSource = None,
@@ -52,12 +53,14 @@ def evaluate(
     from smallpool.api import SmallMLModel
     from smallpool.progress import progress_bar
     from smallpool.results import REPORT, prepare_folder, reading_notes
+    from smallpool_client.files.checking.summaries import decisions
     from smallpool_client.files.reading.reader import read_table
     from smallpool_client.files.writer import write_table
 
     with progress_bar() as progress:
         network = SmallMLModel(
             task=task,
+            exposure=exposure,
             model=model,
             inference=inference,
             prior=prior,
@@ -81,4 +84,8 @@ def evaluate(
         write_table(evaluation.table(), out / TABLE)
         network.save_report(out / REPORT, evaluation)
     wrote = f"Wrote {out / TABLE}, {out / REPORT}."
-    typer.echo("\n".join([str(evaluation), *reading_notes(table), wrote]))
+    typer.echo(
+        "\n".join(
+            [str(evaluation), *decisions(network.pooled.layout), *reading_notes(table), wrote]
+        )
+    )

@@ -27,6 +27,7 @@ def draft(
         str | None, typer.Option(help="The column naming the business, if the sample has one.")
     ] = None,
     task: options.Task = None,
+    exposure: options.Exposure = None,
     encoding: reading.Encoding = "utf-8-sig",
     sheet: reading.Sheet = None,
     decimal: reading.Decimal = None,
@@ -43,7 +44,9 @@ def draft(
     table = read_table(
         sample, encoding=encoding, sheet=sheet, decimal=decimal, date_order=date_order
     )
-    schema = draft_schema(table, target, business, task, min_rows=_FEWEST_ROWS_TO_NAME)
+    schema = draft_schema(
+        table, target, business, task, exposure=exposure, min_rows=_FEWEST_ROWS_TO_NAME
+    )
     _write(schema_text(schema), out)
     typer.echo(summarise_draft(table, schema, business))
     typer.echo(f"Wrote {out}. Read it before you share it: every member will see it.")

@@ -24,6 +24,7 @@ def simulate(
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("smallpool-out"),
     task: options.Task = None,
+    exposure: options.Exposure = None,
     model: options.Model = "auto",
     inference: options.Inference = "ep",
     prior: options.PriorSource = None,
@@ -68,6 +69,7 @@ def simulate(
     with progress_bar() as progress:
         network = SmallMLModel(
             task=task,
+            exposure=exposure,
             model=model,
             inference=inference,
             prior=prior,

@@ -19,6 +19,13 @@ Task = Annotated[
     TaskName | None,
     Option(help="The kind of outcome. By default it is read from the target's values."),
 ]
+Exposure = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="What a count or an amount is proportional to, such as the days on sale.",
+    ),
+]
 Model = Annotated[
     Literal["auto", "linear"],
     Option(help="auto adds shared curves, shared trees and SmallMLP to the linear hierarchy."),

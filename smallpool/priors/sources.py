@@ -73,7 +73,7 @@ def prepare(
     table = table.drop(columns=[find_column(table, own, "dropped") for own in spec.drop])
     names = _prior_names(name, table.drop(columns=target), mapping)
     table = table[[*sorted(names, key=lambda own: squash(names[own])), target]]
-    schema = draft_schema(table, target, task=task, min_rows=_SMALLEST_CATEGORY)
+    schema = draft_schema(table, target, task=task, plain=True, min_rows=_SMALLEST_CATEGORY)
     rows = to_rows(table, schema).labelled()
     _check_outcomes(name, schema.target, rows.y)
     # Neither the order of the file nor a sample of a large one may depend on how it was sorted.

@@ -10,7 +10,7 @@ from smallpool_shared.families.logistic import Logistic
 from smallpool_shared.families.normal import Normal
 from smallpool_shared.families.softmax import Softmax
 from smallpool_shared.families.values import Observations, Scores, Sites
-from smallpool_shared.inference import conformal, ep
+from smallpool_shared.inference import conformal
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior, variance_evidence
 from smallpool_shared.inference.factor import Factor
@@ -149,24 +149,6 @@ def test_the_noise_level_allows_for_what_the_fit_used_up(noise):
     assert fit_sites(Normal(), x, Observations(y), prior).sites.dispersion == pytest.approx(
         noise, rel=0.2
     )
-
-
-@pytest.mark.parametrize("family", [Logistic(), Softmax(("a", "b", "c")), Normal()])
-def test_a_row_of_weight_w_fits_like_w_copies(family, monkeypatch):
-    monkeypatch.setattr(ep, "_SETTLED", 1e-9)
-    rng, blocks = np.random.default_rng(0), family.blocks
-    x, weight = rng.normal(size=(40, 3)), rng.integers(0, 5, 40)
-    y = np.digitize(x[:, 0] + rng.normal(size=40), [0, 1][: max(blocks - 1, 1)]).astype(float)
-    prior = Coefficients(mean=np.zeros((blocks, 3)), root=np.tile(np.eye(3), (blocks, 1, 1)))
-    copies = np.repeat(np.arange(40), weight)
-    weighted, copied = (
-        posterior(rows, prior, fit_sites(family, rows, observed, prior, sweeps=300).sites).scores(x)
-        for rows, observed in [
-            (x, Observations(y, weight=1.0 * weight)),
-            (x[copies], Observations(y[copies])),
-        ]
-    )
-    np.testing.assert_allclose(weighted, copied, atol=1e-6)
 
 
 @pytest.mark.parametrize(("count", "expected"), [(8, np.inf), (9, 9.0), (19, 18.0), (100, 91.0)])

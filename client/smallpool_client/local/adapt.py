@@ -10,6 +10,7 @@ from smallpool_client.local.model import LocalModel, Standing
 from smallpool_client.local.own_pattern import with_own_pattern
 from smallpool_client.local.predictor import Predictor
 from smallpool_client.local.thresholds import own_thresholds
+from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra
 from smallpool_shared.families.values import Calibration
 from smallpool_shared.inference.factor import Factor
@@ -68,11 +69,12 @@ def assess(model: PooledModel, rows: Rows, fits: Fits, notes: tuple[str, ...] = 
     scored, unseen = fits.rows, fit.unseen
     exposure = schema.exposure(scored.values)
     plain = family.predict(unseen, fit.dispersion, exposure)
-    inflation, factors = fit_inflation(plain, scored)
+    factors: Floats | float
+    inflation, factors = fit_inflation(model.encoder, scored, plain)
     if model.settings.calibration == "split":
         scored = rows.take(held_out(rows, model.settings))
         unseen, exposure = fit.predictor.scores(scored.values), schema.exposure(scored.values)
-        factors = inflation.at(scored.values)
+        factors = inflation.at(model.encoder, scored, unseen.mean, exposure)
     predictive = family.predict(unseen, fit.dispersion, exposure, factors)
     calibration = predictive.calibration(scored.y, model.settings.per_class)
     is_held = (~np.isnan(rows.values)).sum(axis=0) > 0

@@ -90,7 +90,8 @@ class LocalModel(Record):
         self, rows: Rows, scores: Scores, tree_variance: Floats | float = 0.0
     ) -> Forecast:
         """Trees are fitted as point scores, so their variance only widens the credible interval."""
-        exposure, inflation = self.layout.exposure(rows.values), self.inflation.at(rows.values)
+        exposure = self.layout.exposure(rows.values)
+        inflation = self.inflation.at(self.predictor.encoder, rows, scores.mean, exposure)
         predictive = self.family.predict(scores, self.dispersion, exposure, inflation)
         credible = predictive.credible(self.alpha, tree_variance)
         return Forecast(predictive, predictive.region(self.thresholds), credible)

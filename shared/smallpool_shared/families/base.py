@@ -58,6 +58,11 @@ class Family(ABC):
     def blocks(self) -> int:
         return 1
 
+    @property
+    def event(self) -> str | None:
+        """The label whose chance is the prediction, where one score decides between two."""
+        return self.labels[1] if self.labels and self.blocks == 1 else None
+
     # Validation
 
     @property
@@ -72,6 +77,11 @@ class Family(ABC):
     def impossible(cls, y: FloatsWithBlanks) -> NDArray[np.bool_]:
         """The numbers that are no outcome of this kind, whatever the schema's range."""
         return np.zeros(len(y), dtype=bool)
+
+    @classmethod
+    def suits(cls, y: Floats) -> bool:
+        """Whether a draft should take these numbers for this kind of outcome."""
+        return False
 
     def lone_rows(self, y: Floats) -> NDArray[np.bool_]:
         """The rows whose outcome forms a group of one, so that its summary would be the row."""

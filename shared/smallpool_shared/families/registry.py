@@ -7,10 +7,13 @@ if TYPE_CHECKING:
     from smallpool_shared.families.base import Family
     from smallpool_shared.families.values import OutcomeScale
 
+# A draft takes the first family that `suits` a column of numbers.
 FAMILIES = {
     "binary": "smallpool_shared.families.logistic:Logistic",
     "multiclass": "smallpool_shared.families.softmax:Softmax",
     "regression": "smallpool_shared.families.normal:Normal",
+    "count": "smallpool_shared.families.count:Count",
+    "amount": "smallpool_shared.families.amount:Amount",
 }
 
 

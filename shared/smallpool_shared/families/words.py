@@ -77,4 +77,10 @@ WORDS = {
     "regression": Words(
         "a number", "squared error", _STOCK, score="standard deviations of the outcome"
     ),
+    "count": Words(
+        "a count (a whole number, zero or more)", "Poisson deviance", _STOCK, score="log ratios"
+    ),
+    "amount": Words(
+        "an amount (zero or more, and skewed)", "Tweedie deviance", _STOCK, score="log ratios"
+    ),
 }

@@ -112,9 +112,9 @@ class Schema(Record):
     def _check(self) -> Self:
         names = (self.target.name, *(column.name for column in self.columns), *self.identifiers)
         _check_distinct("the column names", names)
-        numbers = [column.name for column in self.columns if column.type == "number"]
-        if self.target.exposure and self.target.exposure not in numbers:
-            raise ValueError(f"the exposure '{self.target.exposure}' must be a column of numbers")
+        numbers = [c.name for c in self.columns if c.type == "number" and c.low >= 0]
+        if (exposure := self.target.exposure) and exposure not in numbers:
+            raise ValueError(f"the exposure '{exposure}' must be a number column, from 0 or above")
         return self
 
     @property

@@ -115,10 +115,15 @@ def test_dates_have_years_ahead():
         ("status", ["Churned", "Churned", "Stayed"], "binary", ("Stayed", "Churned"), "churn"),
         ("not_churned", [0, 1], "binary", ("0", "1"), "other"),
         ("colour", ["red", "red", "blue"], "binary", ("red", "blue"), "other"),
-        ("stars", [10, 2, 1], "multiclass", ("1", "2", "10"), "other"),
-        ("units_sold", [0, 1, 2], "regression", (), "demand"),
+        ("change", [1, 0, -1], "multiclass", ("-1", "0", "1"), "other"),
+        ("units_sold", [0, 1, 2], "count", (), "demand"),
+        ("bookings", [0, 1, 2], "count", (), "other"),
         ("score", [0.5, 1, 2], "regression", (), "other"),
-        ("age", list(range(20)), "regression", (), "other"),
+        ("age", list(range(20, 80)), "regression", (), "other"),
+        ("visits", [0, 0, 1, 2, 3, 5, 9, 40], "count", (), "other"),
+        ("spend", [0, 0, 0, 4.5, 12, 20, 90], "amount", (), "other"),
+        ("revenue", [300, 500, 700, 900, 1500, 9000], "amount", (), "other"),
+        ("profit", [-3, 0, 0, 4.5, 12, 20, 90], "regression", (), "other"),
     ],
 )
 def test_the_target(name, cells, task, labels, purpose):
@@ -126,6 +131,27 @@ def test_the_target(name, cells, task, labels, purpose):
     schema = draft_schema(table, name)
     assert (schema.target.task, schema.target.labels, schema.purpose) == (task, labels, purpose)
     assert len(to_rows(table, schema).labelled()) == table[name].count()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whole_numbers_are_classes_only_if_the_columns_show_that_they_have_no_order(seed):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame(rng.normal(size=(400, 4))).add_prefix("x")
+    codes = (1.5 * x.to_numpy() + rng.gumbel(size=x.shape)).argmax(axis=1)
+    capped = np.minimum(rng.poisson(np.exp(0.5 + 0.7 * x["x0"])), 3)
+    tasks = [draft_schema(x.assign(y=y), "y").target.task for y in (codes, capped)]
+    assert tasks == ["multiclass", "count"]
+    assert draft_schema(x.assign(y=capped), "y", plain=True).target.task == "regression"
+
+
+@pytest.mark.parametrize("name", ["week", "week_id", "semana", "age"])
+def test_a_number_counts_time_by_its_values(name):
+    rng = np.random.default_rng(0)
+    panel = np.tile(np.arange(100, 160), 10)[rng.random(600) < 0.97]
+    for values, is_clock in [(panel, True), (rng.integers(18, 78, len(panel)), False)]:
+        table = pd.DataFrame({name: values, "y": rng.normal(size=len(values))})
+        (column,) = draft_schema(table, "y").columns
+        assert (column.type, column.counts_time) == ("number", is_clock)
 
 
 @pytest.mark.parametrize(

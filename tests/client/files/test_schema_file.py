@@ -43,3 +43,16 @@ def test_templates_are_read_by_name(name):
 def test_a_slip_in_editing_is_named(tmp_path, old, new, message):
     with pytest.raises(SmallpoolError, match=message):
         read_schema(save(tmp_path, schema_text(SCHEMA).replace(old, new), "schema.toml"))
+
+
+@pytest.mark.parametrize(("version", "is_clock"), [(1, True), (2, False)])
+def test_only_format_1_reads_a_clock_from_its_name(tmp_path, version, is_clock):
+    path = tmp_path / "schema.toml"
+    path.write_text(
+        f'format = {version}\n[target]\nname = "y"\ntask = "regression"\nlow = 0\nhigh = 9\n'
+        '[[columns]]\nname = "week"\ntype = "number"\nlow = 0\nhigh = 99\n'
+    )
+    schema = read_schema(path)
+    assert schema.columns[0].counts_time == is_clock
+    write_schema(schema, path)
+    assert read_schema(path) == schema

@@ -10,7 +10,11 @@ import pandas as pd
 
 from smallpool_client.files.checking.leaks import gives_away, leak_warning
 from smallpool_client.files.checking.summaries import amount, summarise_column, summarise_target
-from smallpool_client.files.conforming.conform import key_column, read_column, read_target
+from smallpool_client.files.conforming.conform import (
+    key_column,
+    read_input,
+    read_target,
+)
 from smallpool_client.files.conforming.matching import match_columns, suggest_columns, table_name
 from smallpool_client.files.reading.cells import Cells
 from smallpool_client.files.reading.origin import origin_of, quote, quote_all, row_name
@@ -94,7 +98,7 @@ def check_table(
                 reports.append(ColumnReport(part.name, own, "target", summarise_target(part, y)))
                 findings += _constant_findings(str(own), part, y)
             else:
-                values = read_column(cells, part)
+                values = read_input(cells, part, schema)
                 reports.append(
                     ColumnReport(part.name, own, "input", summarise_column(part, values))
                 )

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from smallpool_client.files.reading.origin import quote
 from smallpool_shared.arrays import FloatsWithBlanks
+from smallpool_shared.families.registry import family_type
 from smallpool_shared.inference.auc import auc
 from smallpool_shared.schema.schema import Column, Target
 
@@ -26,7 +27,7 @@ def gives_away(
         return False
     # Being blank can give the outcome away too, so blanks rank together, below every value.
     x, y = pd.Series(values[known]).fillna(-np.inf), y[known]
-    if target.task == "regression":
+    if family_type(target.task).has_dispersion:
         varies = column.type == "number" and x.nunique() > 1 and np.ptp(y) > 0
         return bool(varies and abs(x.rank().corr(pd.Series(y).rank())) >= 0.995)
     for label in range(len(target.labels)):

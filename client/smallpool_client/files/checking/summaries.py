@@ -8,6 +8,8 @@ import pandas as pd
 from smallpool_client.files.conforming.matching import find_column, match_columns
 from smallpool_client.files.reading.origin import origin_of, quote, quote_all
 from smallpool_shared.arrays import FloatsWithBlanks
+from smallpool_shared.families.registry import family_for
+from smallpool_shared.families.words import WORDS
 from smallpool_shared.schema.days import to_date
 from smallpool_shared.schema.rows import UNSEEN
 from smallpool_shared.schema.schema import Column, Schema, Target
@@ -21,14 +23,14 @@ def summarise_column(column: Column, values: FloatsWithBlanks) -> str:
 
 
 def summarise_target(target: Target, y: FloatsWithBlanks) -> str:
-    event = f"; the event is {target.labels[1]}" if target.task == "binary" else ""
+    event = "" if (label := family_for(target).event) is None else f"; the event is {label}"
     return _summarise(target, target.labels, y, "not known yet") + event
 
 
 def summarise_draft(table: pd.DataFrame, schema: Schema, business: str | None) -> str:
-    target = schema.target
-    task = f"the event is {quote(target.labels[1])}" if target.task == "binary" else target.task
-    lines = [*origin_of(table).notes, f"Target: {quote(target.name)} ({task})."]
+    target, event = schema.target, family_for(schema.target).event
+    task = target.task if event is None else f"the event is {quote(event)}"
+    lines = [*origin_of(table).notes, f"Target: {quote(target.name)} ({task}).", *decisions(schema)]
     types = Counter(column.type for column in schema.columns)
     lines.append(f"Inputs: {', '.join(f'{n} {kind}' for kind, n in types.items()) or 'none'}.")
     if schema.identifiers:
@@ -39,6 +41,29 @@ def summarise_draft(table: pd.DataFrame, schema: Schema, business: str | None) -
     if dropped := [str(name) for name in table.columns if name not in used]:
         lines.append(f"Left out, as blank or with only rare values: {quote_all(dropped)}.")
     return "\n".join(lines)
+
+
+def decisions(schema: Schema) -> list[str]:
+    """What the schema says about the columns' meaning, which a person should confirm."""
+    target, lines = schema.target, []
+    if family_for(target).event is None:
+        lines.append(
+            f"{quote(target.name)} is read as {WORDS[target.task].outcome}. "
+            f"Its task is {target.task}; --task chooses another."
+        )
+    if target.exposure:
+        lines.append(f"Its mean is proportional to the exposure {quote(target.exposure)}.")
+    if clocks := [column.name for column in schema.columns if column.counts_time]:
+        lines.append(f"Taken to count time, so margins widen past its end: {quote_all(clocks)}.")
+    if codes := [
+        c.name for c in schema.columns if c.categories and "".join(c.categories).isdigit()
+    ]:
+        lines.append(f"Numbers taken as categories, with no order: {quote_all(codes)}.")
+    if dates := [column.name for column in schema.columns if column.type == "date"]:
+        lines.append(f"Read as dates: {quote_all(dates)}.")
+    if schema.purpose != "other":
+        lines.append(f"Advice is worded for {schema.purpose}.")
+    return lines
 
 
 def amount(part: Column | Target, value: float) -> str:

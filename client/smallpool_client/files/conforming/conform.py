@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from smallpool_client.files.conforming.identifiers import is_row_number
 from smallpool_client.files.conforming.keys import keys_for, keys_for_texts, keys_from_values
@@ -12,13 +13,15 @@ from smallpool_client.files.conforming.matching import find_column, match_column
 from smallpool_client.files.reading.cells import Cells, commonest_spellings
 from smallpool_client.files.reading.dates import read_dates
 from smallpool_client.files.reading.numbers import parse_number, read_numbers
-from smallpool_client.files.reading.origin import quote, quote_all
+from smallpool_client.files.reading.origin import cell_error, quote, quote_all
 from smallpool_client.files.reading.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
 from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.registry import family_type
+from smallpool_shared.families.words import WORDS
 from smallpool_shared.schema.outcomes import is_event, yes_is_event
 from smallpool_shared.schema.rows import UNSEEN, Rows
-from smallpool_shared.schema.schema import Column, Schema
+from smallpool_shared.schema.schema import Column, Schema, Task
 from smallpool_shared.schema.words import TRUTH, category_key, squash
 
 __all__ = ["business_names", "key_column", "keys_for", "match_columns", "to_rows"]
@@ -39,10 +42,15 @@ def to_rows(table: pd.DataFrame, schema: Schema, mapping: Mapping[str, str] | No
     values = np.full((len(table), len(names)), np.nan, order="F")
     for j, column in enumerate(schema.columns):
         if column.name in matched:
-            values[:, j] = read_column(Cells(table, matched[column.name]), column)
+            values[:, j] = read_input(Cells(table, matched[column.name]), column, schema)
     y = np.full(len(table), np.nan)
     if schema.target.name in matched:
         y[:] = read_target(Cells(table, matched[schema.target.name]), schema)
+        if (exposure := schema.exposure(values)) is not None:
+            message = (
+                f"this is above zero, but {quote(schema.target.exposure)} is zero. Correct one."
+            )
+            _refuse(Cells(table, matched[schema.target.name]), (exposure == 0) & (y > 0), message)
     return Rows(values=values, y=y, keys=_keys(table, key_column(schema, matched), values))
 
 
@@ -60,6 +68,29 @@ def key_column(schema: Schema, matched: Mapping[str, str]) -> str | None:
     """The table's first identifier. A row number is none: it changes when the file is sorted."""
     usable = (name for name in schema.identifiers if name in matched and not is_row_number(name))
     return next((matched[name] for name in usable), None)
+
+
+def read_input(cells: Cells, column: Column, schema: Schema) -> FloatsWithBlanks:
+    is_exposure = column.name == schema.target.exposure
+    return read_exposure(cells, column.unit) if is_exposure else read_column(cells, column)
+
+
+def read_exposure(cells: Cells, unit: str = "") -> FloatsWithBlanks:
+    values = read_numbers(cells, unit)
+    _refuse(cells, values < 0, "an exposure cannot be negative. Correct it, or leave it blank.")
+    return values
+
+
+def read_outcomes(cells: Cells, task: Task, unit: str = "") -> FloatsWithBlanks:
+    y = read_numbers(cells, unit)
+    message = f"this is not {WORDS[task].outcome}. Correct it, or use the task regression."
+    _refuse(cells, family_type(task).impossible(y), message)
+    return y
+
+
+def _refuse(cells: Cells, is_wrong: NDArray[np.bool_], message: str) -> None:
+    if is_wrong.any():
+        raise cell_error(cells.table, int(is_wrong.argmax()), cells.name, message)
 
 
 def read_column(cells: Cells, column: Column) -> FloatsWithBlanks:
@@ -104,8 +135,8 @@ def _positions(texts: list[str], names: tuple[str, ...]) -> list[float]:
 
 def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
     target = schema.target
-    if target.task == "regression":
-        return read_numbers(cells, target.unit)
+    if 0 in family_type(target.task).label_counts:
+        return read_outcomes(cells, target.task, target.unit)
     _refuse_the_opposite(cells, schema)
     positions = _positions(cells.texts, target.labels)
     meanings = [is_event(label, schema.purpose) for label in target.labels]
@@ -129,7 +160,7 @@ def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
 def _refuse_the_opposite(cells: Cells, schema: Schema) -> None:
     """Reading a 1 under 'retained' as a 1 under 'churned' would turn every prediction round."""
     target, own = schema.target, str(cells.name)
-    if target.task != "binary" or squash(own) in map(squash, (target.name, *target.aliases)):
+    if len(target.labels) != 2 or squash(own) in map(squash, (target.name, *target.aliases)):
         return
     is_yes_or_no = category_key(target.labels[1]) in TRUTH
     expected = not is_yes_or_no or yes_is_event(target.name, schema.purpose) is not False

@@ -6,7 +6,9 @@ from smallpool_shared.arrays import FloatsWithBlanks
 
 _FEWEST_STEPS = 8
 _FILLED = 0.9  # of the steps from the first to the last
-_EVEN = 0.2  # standard deviations of a count; independent draws give 0.67
+# The median change in rows from one step to the next, in standard deviations. Independent draws
+# give 0.67, give or take 0.8 over the root of the number of steps.
+_EVEN = 0.4
 
 
 def counts_time(values: FloatsWithBlanks) -> bool:
@@ -17,4 +19,5 @@ def counts_time(values: FloatsWithBlanks) -> bool:
     steps, rows = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(steps) < _FEWEST_STEPS or np.any(steps % 1) or np.mean(np.diff(steps) == 1) < _FILLED:
         return False
-    return bool(np.median(np.abs(np.diff(rows)) / np.sqrt(rows[1:] + rows[:-1])) <= _EVEN)
+    change = np.median(np.abs(np.diff(rows)) / np.sqrt(rows[1:] + rows[:-1]))
+    return bool(change <= np.clip(0.67 - 2.2 / np.sqrt(len(steps)), 0, _EVEN))

@@ -1,23 +1,26 @@
 """A first schema from a sample table."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
 from smallpool_client.files.conforming import identifiers
+from smallpool_client.files.conforming.conform import read_column, read_exposure, read_outcomes
 from smallpool_client.files.conforming.matching import find_column, table_name
 from smallpool_client.files.drafting.clocks import counts_time
 from smallpool_client.files.drafting.ranges import date_range, number_range, outcome_range
+from smallpool_client.files.drafting.task import task_of_numbers, task_with_exposure
 from smallpool_client.files.reading.cells import Cells, commonest_spellings
 from smallpool_client.files.reading.dates import parse_date, parse_digits, read_dates
 from smallpool_client.files.reading.numbers import parse_number, read_numbers
 from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_client.files.reading.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
+from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.families.registry import FAMILIES
+from smallpool_shared.families.registry import FAMILIES, family_type
 from smallpool_shared.schema.outcomes import guess_purpose, is_event
 from smallpool_shared.schema.schema import (
     MAX_CLASSES,
@@ -32,7 +35,6 @@ from smallpool_shared.schema.words import TRUTH, category_key, names_ageing, wor
 from smallpool_shared.wire.records import first_problem
 
 MOST_CATEGORIES = 60
-_MOST_NUMERIC_CLASSES = 10
 _SAMPLE_VALUES = 500
 _DATE_WORDS = {"date", "day", "joined", "since", "created", "signup", "born", "dob"}
 _NOT_FINITE = {"inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!"}
@@ -44,9 +46,14 @@ def draft_schema(
     business: str | None = None,
     task: Task | None = None,
     *,
+    exposure: str | None = None,
+    plain: bool = False,
     min_rows: int = 1,
 ) -> Schema:
-    """A category or an extreme value shapes the schema only if `min_rows` rows hold it."""
+    """
+    A category or an extreme value shapes the schema only if `min_rows` rows hold it. With `plain`,
+    a numeric target is a regression unless `task` says otherwise, as a transfer prior needs.
+    """
     if task is not None and task not in FAMILIES:
         raise SmallpoolError(f"The task is one of {', '.join(FAMILIES)}, not {quote(task)}.")
     target = find_column(table, target, "target")
@@ -54,10 +61,24 @@ def draft_schema(
     if business == target:
         raise SmallpoolError(f"{quote(target)} cannot be both the target and the business.")
     names = [name for name in dict.fromkeys(table.columns) if name not in (target, business)]
+    exposure = None if exposure is None else find_column(table, exposure, "exposure")
+    if exposure in (target, business) and exposure is not None:
+        raise SmallpoolError(f"{quote(exposure)} cannot also be the exposure. Choose another.")
     try:
-        outcome, purpose = _draft_target(Cells(table, target), task, min_rows)
-        drafts = [_draft_column(Cells(table, name), min_rows) for name in names]
+        drafts = [
+            (_draft_exposure if name == exposure else _draft_column)(Cells(table, name), min_rows)
+            for name in names
+        ]
         columns = tuple(draft for draft in drafts if isinstance(draft, Column))
+        inputs = {name: d for name, d in zip(names, drafts, strict=True) if isinstance(d, Column)}
+        cells = Cells(table, target)
+        if exposure is not None:
+            task = task or task_with_exposure(read_numbers(cells))
+        outcome, purpose = _draft_target(
+            cells, task, min_rows, lambda y: task_of_numbers(y, _features(table, inputs), plain)
+        )
+        if exposure is not None:
+            outcome = Target(**vars(outcome) | {"exposure": str(exposure)})
         if len(columns) > MAX_COLUMNS:
             raise SmallpoolError(
                 f"{table_name(table)} has {len(columns)} columns to learn from, and the limit is "
@@ -104,7 +125,26 @@ def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
     return Column(name=name, type="category", categories=categories) if categories else None
 
 
-def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Target, Purpose]:
+def _draft_exposure(cells: Cells, min_rows: int) -> Column:
+    values = read_exposure(cells)
+    if not (values > 0).any():
+        raise SmallpoolError(f"The exposure {quote(str(cells.name))} holds no number above zero.")
+    low, high = number_range(values, min_rows)
+    return Column(name=str(cells.name), type="number", low=low, high=high)
+
+
+def _features(table: pd.DataFrame, inputs: dict[str, Column]) -> Iterator[FloatsWithBlanks]:
+    for name, column in inputs.items():
+        values = read_column(Cells(table, name), column)
+        if column.categories:
+            yield from np.equal.outer(range(len(column.categories)), values).astype(float)
+        else:
+            yield values
+
+
+def _draft_target(
+    cells: Cells, task: Task | None, min_rows: int, of_numbers: Callable[[FloatsWithBlanks], Task]
+) -> tuple[Target, Purpose]:
     name, counts = str(cells.name), _merge_spellings(_filled(cells, UNKNOWN_OUTCOMES))
     purpose = guess_purpose(name, "binary", list(counts))
     meanings = {label: is_event(label, purpose) for label in counts}
@@ -114,7 +154,7 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
             f"The target {quote(name)} holds {found}, so there is nothing to learn. "
             "Add rows with other outcomes, or choose another target."
         )
-    if None not in meanings.values() and task in (None, "binary"):
+    if None not in meanings.values() and (task is None or _most_labels(task) == 2):
         # Yes, Y and 1 in one column are one outcome.
         commonest = {meanings[label]: label for label, _ in reversed(counts.most_common())}
         counts = Counter(commonest.values())
@@ -122,12 +162,14 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
     is_slip = sum(counts[label] for label in strays) <= 2 and not any(map(_is_number, strays))
     if is_slip and {True, False} <= set(meanings.values()):
         task = task or "binary"  # so that a 'Yse' among Yes and No is reported below
-    task = task or _infer_task(cells, counts)
+    if task is None and len(counts) > 2 and _mostly(counts, _is_number):
+        task = of_numbers(read_numbers(cells))
+    task = task or ("binary" if len(counts) == 2 else "multiclass")
     purpose = guess_purpose(name, task, list(counts))
-    if task == "regression":
-        low, high = outcome_range(read_numbers(cells), min_rows)
+    if not (limit := _most_labels(task)):
+        low, high = outcome_range(read_outcomes(cells, task), min_rows)
         return Target(name=name, task=task, low=low, high=high), purpose
-    if len(counts) > (limit := 2 if task == "binary" else MAX_CLASSES):
+    if len(counts) > limit:
         rarest = counts.most_common()[-1][0]
         raise cells.error(
             rarest,
@@ -135,7 +177,7 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
             f"({quote_all(list(counts), 6)}), such as {quote(rarest)} here. "
             "Correct the values, or choose another task or target.",
         )
-    if task == "binary":
+    if limit == 2:
         rank = {False: 0, None: 1, True: 2}
         labels = sorted(counts, key=lambda c: (rank[meanings[c]], -counts[c], category_key(c)))
     else:
@@ -143,15 +185,8 @@ def _draft_target(cells: Cells, task: Task | None, min_rows: int) -> tuple[Targe
     return Target(name=name, task=task, labels=tuple(labels)), purpose
 
 
-def _infer_task(cells: Cells, counts: Counter[str]) -> Task:
-    if len(counts) == 2:
-        return "binary"
-    if not _mostly(counts, _is_number):
-        return "multiclass"
-    values = read_numbers(cells)
-    few = len(counts) <= min(_MOST_NUMERIC_CLASSES, counts.total() / 3)
-    is_demand = guess_purpose(str(cells.name), "regression", []) == "demand"
-    return "multiclass" if few and not np.nansum(values % 1) and not is_demand else "regression"
+def _most_labels(task: Task) -> int:
+    return min(family_type(task).label_counts[-1], MAX_CLASSES)
 
 
 def _filled(cells: Cells, blanks: frozenset[str]) -> Counter[str]:

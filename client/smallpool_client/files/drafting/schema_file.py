@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from smallpool_client.files.atomic import replacing
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.registry import FAMILIES, family_type
 from smallpool_shared.schema.days import to_date, to_day
 from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.wire.records import first_problem
@@ -18,13 +19,15 @@ from smallpool_shared.wire.records import first_problem
 TEMPLATES = ("churn", "default", "fraud", "demand")
 
 _Part = TypeVar("_Part", Column, Target, Schema)
-_HEADER = """\
+_HEADER = f"""\
 # A smallpool schema: what every business in the network agrees to. All members see this file.
 #
 # purpose      churn, default, fraud, demand or other. It words the advice.
 # identifiers  Columns that are copied to predictions and never learned from.
 # horizon      For members with an order log: the days without an order that mean churned (90).
 # [target]     The outcome. A binary target's labels are [no event, event].
+#   task        {", ".join(FAMILIES)}
+#   exposure    For a count or an amount: the column it is proportional to, such as days open.
 # [[columns]]  One for each input. Delete any that is only known after the outcome.
 #   type        number, category, boolean or date
 #   low, high   The plausible range of a number or a date, for every member
@@ -79,12 +82,12 @@ def template_text(name: str) -> str:
 
 def _section(part: Column | Target) -> str:
     fields = part.model_dump(exclude_defaults=True)
-    kind = part.type if isinstance(part, Column) else part.task
+    kind = part.type if isinstance(part, Column) else "labels" if part.labels else "number"
     fields = {key: value for key, value in fields.items() if key not in ("low", "high")}
     for key, bound in (("low", part.low), ("high", part.high)):
         if kind == "date":
             fields[key] = to_date(bound)
-        elif kind in ("number", "regression"):
+        elif kind == "number":
             fields[key] = int(bound) if bound.is_integer() and abs(bound) < 1e15 else bound
     return tomli_w.dumps(fields)
 
@@ -113,7 +116,10 @@ def _parse(document: dict[str, Any]) -> Schema:
 
 def _parse_part(kind: type[_Part], fields: dict[str, Any], where: str) -> _Part:
     is_date = fields.get("type") == "date"
-    if is_date or fields.get("type") == "number" or fields.get("task") == "regression":
+    is_number = fields.get("type") == "number" or (
+        str(task := fields.get("task")) in FAMILIES and 0 in family_type(str(task)).label_counts
+    )
+    if is_date or is_number:
         for key in ("low", "high"):
             if is_date and isinstance(fields.get(key), dt.date):
                 fields[key] = to_day(fields[key])
