@@ -7,6 +7,8 @@ from smallpool_shared.settings import Settings
 
 _FEWEST_DRAWS = 100
 
+SAMPLED_TASKS = ("binary", "multiclass", "regression")
+
 
 @dataclass(frozen=True)
 class Sampling:

@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from smallpool import SmallMLModel
 from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_shared.model.encoder import Form
 from tests.support.generated import covered, generated
 
@@ -153,12 +154,18 @@ def test_intervals_widen_past_the_last_week_number():
     walks = np.random.default_rng(0).normal(0, 0.1, (8, 100)).cumsum(axis=1)
     table = table.assign(y=table["y"] + walks.ravel(), week_no=np.tile(range(100), 8))
 
-    def widening(name):
-        model = fit(table.rename(columns={"week_no": name}))
-        now, later = (model.predict(new.assign(**{name: week})) for week in (95, 140))
+    drafted = draft_schema(table, "y", "shop")
+    *others, week_no = drafted.columns
+    unstated = (*others, week_no.model_copy(update={"counts_time": False}))
+
+    def widening(schema):
+        model = fit(table, schema=schema)
+        now, later = (model.predict(new.assign(week_no=week)) for week in (95, 140))
         return np.divide(*((p["conformal_high"] - p["conformal_low"]).mean() for p in (later, now)))
 
-    assert widening("week_no") > 1.5 * widening("depth") > 1.5
+    assert (
+        widening(drafted) > 1.5 * widening(drafted.model_copy(update={"columns": unstated})) > 1.5
+    )
 
 
 @pytest.mark.parametrize("kind", ["linear", "auto"])

@@ -58,7 +58,7 @@ def trained(task, *, restart_every=None, leave_at=None):
 
 def pooled(members):
     """Every member's shared rows and leave-one-out scores in one place: (values, y, folds, f)."""
-    works = [member._workspace() for member in members.values()]
+    works = [member._exact._workspace() for member in members.values()]
     each = [
         (w.rows().values, w.rows().y, folded_rows(w).folds, left_out_scores(w).mean) for w in works
     ]

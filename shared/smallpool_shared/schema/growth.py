@@ -20,7 +20,10 @@ def _first_loss(old: Schema, new: Schema) -> str | None:
         return "changes the target"
     if new.horizon != old.horizon:
         return "changes the horizon"
-    if new.identifiers[: len(old.identifiers)] != old.identifiers:
+    row_numbers = set(new.row_numbers) & set(old.identifiers)
+    if new.identifiers[: len(old.identifiers)] != old.identifiers or row_numbers != set(
+        old.row_numbers
+    ):
         return "changes the identifiers"
     columns = {column.name: column for column in new.columns}
     for column in old.columns:

@@ -9,7 +9,7 @@ from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.families.registry import family_for, family_type
 from smallpool_shared.families.values import Observations
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.words import names_ageing, names_time
+from smallpool_shared.schema.words import names_ageing, names_rows, names_time
 from smallpool_shared.wire.records import Fields, Record
 
 MAX_COLUMNS = 600
@@ -80,8 +80,8 @@ class Target(Record):
         return self
 
 
-def _state_clocks(fields: Fields) -> Fields:
-    """In format 1, a number's name said whether it counts time, and whether it ages."""
+def _state_what_names_said(fields: Fields) -> Fields:
+    """In format 1, names said which numbers count time or age, and which identifiers count rows."""
 
     def stated(column: Any) -> Any:
         if not isinstance(column, dict) or column.get("type") != "number":
@@ -90,28 +90,34 @@ def _state_clocks(fields: Fields) -> Fields:
         others = map(str, aliases) if isinstance(aliases, list | tuple) else ()
         return {"counts_time": names_time(name), "ages": names_ageing(name, *others)} | column
 
-    return fields | {"columns": list(map(stated, fields["columns"]))}
+    named = fields.get("identifiers")
+    positions = [name for name in named if names_rows(str(name))] if isinstance(named, list) else []
+    return {"row_numbers": positions} | fields | {"columns": list(map(stated, fields["columns"]))}
 
 
 class Schema(Record):
     """
-    `identifiers` name columns that are copied to predictions and never learned from. In a member's
-    order log, `horizon` days without an order mean churned.
+    `identifiers` name columns that are copied to predictions and never learned from. The first
+    that a table has names its customers, unless it is among the `row_numbers`. In a member's order
+    log, `horizon` days without an order mean churned.
     """
 
     kind: ClassVar[str] = "schema"
-    upgrades = (_state_clocks,)
+    upgrades = (_state_what_names_said,)
 
     purpose: Purpose = "other"
     target: Target
     columns: tuple[Column, ...] = Field(max_length=MAX_COLUMNS)
     identifiers: tuple[str, ...] = ()
+    row_numbers: tuple[str, ...] = ()
     horizon: int = Field(DEFAULT_HORIZON, ge=1, le=MAX_HORIZON)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         names = (self.target.name, *(column.name for column in self.columns), *self.identifiers)
         _check_distinct("the column names", names)
+        if not set(self.row_numbers) <= set(self.identifiers):
+            raise ValueError("list each of the row_numbers among the identifiers too")
         numbers = [c.name for c in self.columns if c.type == "number" and c.low >= 0]
         if (exposure := self.target.exposure) and exposure not in numbers:
             raise ValueError(f"the exposure '{exposure}' must be a number column, from 0 or above")

@@ -10,6 +10,7 @@ TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 _PADDED_WHOLE = re.compile(r"-?\d+[.,]00")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_ROW_NUMBER = re.compile(r"(row|line)(id|no|num|number|names?)?|index|unnamed\d+|#")
 _CLOCKS = {"week", "month", "year", "day", "period", "quarter", "time", "t"}
 _COUNTERS = {"number", "no", "nr", "num", "index"}
 # All that is made from an order log, but for the average order, depends on how long the log is.

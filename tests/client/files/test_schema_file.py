@@ -28,7 +28,7 @@ def test_templates_are_read_by_name(name):
     ("old", "new", "message"),
     [
         ("format = 2", "format = 3", "format is 3"),
-        ("format = 2", "format 2", "not valid TOML.*line 16"),
+        ("format = 2", "format 2", "not valid TOML.*line 19"),
         pytest.param("format = 2", "format = " + "[" * 5000, "not valid TOML", id="deep"),
         pytest.param("format = 2", "format = " + "9" * 5000, "not valid TOML", id="long"),
         ("\n[target]", "\n[goal]", r"no \[target\]"),
@@ -45,14 +45,16 @@ def test_a_slip_in_editing_is_named(tmp_path, old, new, message):
         read_schema(save(tmp_path, schema_text(SCHEMA).replace(old, new), "schema.toml"))
 
 
-@pytest.mark.parametrize(("version", "is_clock"), [(1, True), (2, False)])
-def test_only_format_1_reads_a_clock_from_its_name(tmp_path, version, is_clock):
+@pytest.mark.parametrize(("version", "by_name"), [(1, True), (2, False)])
+def test_only_format_1_reads_a_meaning_from_a_name(tmp_path, version, by_name):
     path = tmp_path / "schema.toml"
     path.write_text(
-        f'format = {version}\n[target]\nname = "y"\ntask = "regression"\nlow = 0\nhigh = 9\n'
+        f'format = {version}\nidentifiers = ["index"]\n'
+        '[target]\nname = "y"\ntask = "regression"\nlow = 0\nhigh = 9\n'
         '[[columns]]\nname = "week"\ntype = "number"\nlow = 0\nhigh = 99\n'
     )
     schema = read_schema(path)
-    assert schema.columns[0].counts_time == is_clock
+    assert schema.columns[0].counts_time == by_name
+    assert schema.row_numbers == ("index",) * by_name
     write_schema(schema, path)
     assert read_schema(path) == schema

@@ -53,6 +53,8 @@ def decisions(schema: Schema) -> list[str]:
         )
     if target.exposure:
         lines.append(f"Its mean is proportional to the exposure {quote(target.exposure)}.")
+    if schema.row_numbers:
+        lines.append(f"Taken to number rows, not customers: {quote_all(schema.row_numbers)}.")
     if clocks := [column.name for column in schema.columns if column.counts_time]:
         lines.append(f"Taken to count time, so margins widen past its end: {quote_all(clocks)}.")
     if codes := [

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from smallpool_client.files.conforming.identifiers import is_row_number
 from smallpool_client.files.conforming.keys import keys_for, keys_for_texts, keys_from_values
 from smallpool_client.files.conforming.matching import find_column, match_columns, table_name
 from smallpool_client.files.reading.cells import Cells, commonest_spellings
@@ -66,7 +65,9 @@ def business_names(table: pd.DataFrame, column: str) -> pd.Series:
 
 def key_column(schema: Schema, matched: Mapping[str, str]) -> str | None:
     """The table's first identifier. A row number is none: it changes when the file is sorted."""
-    usable = (name for name in schema.identifiers if name in matched and not is_row_number(name))
+    usable = (
+        name for name in schema.identifiers if name in matched and name not in schema.row_numbers
+    )
     return next((matched[name] for name in usable), None)
 
 

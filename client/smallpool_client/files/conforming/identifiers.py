@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 
-from smallpool_shared.schema.words import names_time, squash, words_of
+from smallpool_shared.schema.words import names_rows, names_time, squash, words_of
 
 _PERSON = "customer|cust|client|member|user|subscriber|patient|borrower|guest|person|employee"
 _RECORD = "account|acct|policy|order|invoice|loan|claim|transaction|ticket|card|record|case|serial"
 _SUFFIX = "id|no|nr|num|number|code|key|ref|reference"
-_ROW_NUMBER = re.compile(r"(row|line)(id|no|num|number|names?)?|index|unnamed\d+|#")
 _PERSON_ID = re.compile(rf"({_PERSON})({_SUFFIX})|id({_PERSON})")
 _OTHER_ID = re.compile(rf"({_PERSON}|{_RECORD})({_SUFFIX})?|id|no|nr|ref|reference")
 _CONTACT = re.compile(
@@ -20,10 +19,6 @@ _POSTCODE = re.compile(r"zip|(zip|post|postal|area)code|plz")
 _EMAIL = re.compile(r"[^@ ]+@[^@ ]+\.\w+")
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _PADDED = re.compile(r"0\d{2,}")
-
-
-def is_row_number(name: str) -> bool:
-    return bool(_ROW_NUMBER.fullmatch(squash(name)))
 
 
 def is_code(name: str, counts: Counter[str]) -> bool:
@@ -46,7 +41,9 @@ def is_identifier(name: str, counts: Counter[str], is_text: bool) -> bool:
         return False
     if _CONTACT.fullmatch(key) and not is_text:
         return all(len(text) >= 7 for text in counts) and _whole(counts)
-    named = _ends_in_id(name) or any(p.fullmatch(key) for p in (_ROW_NUMBER, _OTHER_ID, _CONTACT))
+    named = (
+        _ends_in_id(name) or names_rows(name) or _OTHER_ID.fullmatch(key) or _CONTACT.fullmatch(key)
+    )
     if named and _whole(counts) and len(counts) > rows * (0.9 if key == "index" else 0.5):
         return True
     varied = len(counts) == rows >= 10 or len(counts) >= max(0.8 * rows, 20)
@@ -59,7 +56,7 @@ def by_reliability(identifiers: list[str]) -> tuple[str, ...]:
     def rank(name: str) -> tuple[bool, bool, bool, bool]:
         key = squash(name)
         is_id = _ends_in_id(name) or _OTHER_ID.fullmatch(key)
-        return is_row_number(name), not _PERSON_ID.fullmatch(key), not is_id, "mail" not in key
+        return names_rows(name), not _PERSON_ID.fullmatch(key), not is_id, "mail" not in key
 
     return tuple(sorted(identifiers, key=rank))
 

@@ -31,7 +31,7 @@ from smallpool_shared.schema.schema import (
     Target,
     Task,
 )
-from smallpool_shared.schema.words import TRUTH, category_key, names_ageing, words_of
+from smallpool_shared.schema.words import TRUTH, category_key, names_ageing, names_rows, words_of
 from smallpool_shared.wire.records import first_problem
 
 MOST_CATEGORIES = 60
@@ -85,7 +85,14 @@ def draft_schema(
                 f"{MAX_COLUMNS}. Remove some."
             )
         named = identifiers.by_reliability([draft for draft in drafts if isinstance(draft, str)])
-        return Schema(purpose=purpose, target=outcome, columns=columns, identifiers=named)
+        positions = tuple(filter(names_rows, named))
+        return Schema(
+            purpose=purpose,
+            target=outcome,
+            columns=columns,
+            identifiers=named,
+            row_numbers=positions,
+        )
     except ValidationError as error:
         raise SmallpoolError(f"{table_name(table)}: {first_problem(error)}.") from None
 

@@ -24,6 +24,7 @@ _HEADER = f"""\
 #
 # purpose      churn, default, fraud, demand or other. It words the advice.
 # identifiers  Columns that are copied to predictions and never learned from.
+# row_numbers  The identifiers that only number the rows, and so name no customer.
 # horizon      For members with an order log: the days without an order that mean churned (90).
 # [target]     The outcome. A binary target's labels are [no event, event].
 #   task        {", ".join(FAMILIES)}
@@ -66,7 +67,7 @@ def write_schema(schema: Schema, path: Path | str) -> None:
 
 def schema_text(schema: Schema) -> str:
     top = {"format": Schema.format(), "purpose": schema.purpose, "identifiers": schema.identifiers}
-    top |= schema.model_dump(include={"horizon"}, exclude_defaults=True)
+    top |= schema.model_dump(include={"row_numbers", "horizon"}, exclude_defaults=True)
     sections = [_HEADER + tomli_w.dumps(top), "[target]\n" + _section(schema.target)]
     sections += ["[[columns]]\n" + _section(column) for column in schema.columns]
     return "\n".join(sections)
@@ -105,7 +106,8 @@ def _parse(document: dict[str, Any]) -> Schema:
     if not isinstance(columns, list) or not all(isinstance(column, dict) for column in columns):
         raise SmallpoolError("each column needs its own [[columns]] section")
     for upgrade in Schema.upgrades[version - 1 :]:
-        columns = upgrade({"columns": columns})["columns"]
+        document = upgrade(document | {"columns": columns})
+        columns = document["columns"]
     document["target"] = _parse_part(Target, target, "the target")
     document["columns"] = [
         _parse_part(Column, column, f"the column '{column.get('name', f'number {i}')}'")
