@@ -75,7 +75,7 @@ def test_from_an_empty_network_to_a_published_model(page, tmp_path):  # noqa: F8
         check_layout(page, "console-training")
         expect(heading).to_have_text("Model version 1 is published", timeout=SLOW)
         expect(page.locator("#summary")).to_contain_text(
-            re.compile(r"about \d+ rows at 3 businesses")
+            re.compile(r"about [\d,]+ rows at 3 businesses")
         )
         expect(page.locator("#privacy")).to_contain_text("Trained with noise: epsilon 8")
         expect(status).to_contain_text(f"Left out: {away}, because it was offline.")

@@ -91,7 +91,7 @@ def test_consent_is_asked_for_on_a_terminal_after_the_statement(tmp_path, monkey
     assert said.index("could read single customers") < said.index("Answer without noise?")
     status = json.loads(client("status", "--json"))
     assert status["limits"]["epsilon"] == {"y": None, "n": "auto"}[answer]
-    assert bool(status["notices"]) == (answer == "n")
+    assert len(status["notices"]) == {"y": 0, "n": 1}[answer]
 
 
 @pytest.mark.parametrize("side", ["client", "coordinator"])

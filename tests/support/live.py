@@ -100,6 +100,7 @@ class LiveNetwork:
     def join(self, name, *options):
         code = self.coordinator("invite", name).strip()
         consent = ["--no-epsilon"] * (self.network.config().settings.guarantee is None)
+        consent *= "--epsilon" not in options
         return self.client(name, "join", code, "--data", self.data(name), *consent, *options)
 
     def start(self, name, *options):

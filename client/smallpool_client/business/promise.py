@@ -24,15 +24,10 @@ def promise(settings: Settings, limits: Limits) -> list[str]:
         f"masked so that only a total over at least {limits.min_members} businesses is readable"
     )
     lines = ["Never leaves this computer: your rows, customer IDs, your own model and predictions."]
-    if settings.guarantee:
+    if reasons := standing_aside(settings, limits):
+        lines += reasons
+    elif settings.guarantee:
         lines += _with_noise(settings.guarantee, limits.guarantee, masked)
-    elif limits.guarantee:
-        lines += [
-            "This network trains without noise, and you have not agreed to that. So you will get "
-            "its model but add nothing to it.",
-            f"To take part, run `{_CONFIGURE} --no-epsilon`, which first says what the operator "
-            "could then read.",
-        ]
     else:
         lines += [
             f"Leaves: sums over your rows, {masked}, and whether {SNAPSHOT_STEP} or more rows "
@@ -43,6 +38,24 @@ def promise(settings: Settings, limits: Limits) -> list[str]:
             "outcomes at a time.",
         ]
     return [*lines, "`smallpool client ledger` lists everything that has left."]
+
+
+def standing_aside(settings: Settings, limits: Limits) -> list[str]:
+    """Why the business will refuse the next training, and how to change that. Empty if it won't."""
+    offered, own = settings.guarantee, limits.guarantee
+    if own is None or (offered and RunBudget.for_training(offered).is_within(own)):
+        return []
+    if offered is None:
+        return [
+            "This network trains without noise, and you have not agreed to that. So you will get "
+            f"its model but add nothing to it. To take part, run `{_CONFIGURE} --no-epsilon`, "
+            "which first says what the operator could then read."
+        ]
+    return [
+        f"The network's terms ({offered.describe()}) go beyond your limit ({own.describe()}), so "
+        "you will get its model but add nothing to it. To take part, run "
+        f"`{_CONFIGURE} {offered.option()}`."
+    ]
 
 
 def upgrade_notices(home: Home) -> list[str]:
@@ -56,12 +69,6 @@ def upgrade_notices(home: Home) -> list[str]:
 
 
 def _with_noise(offered: Guarantee, own: Guarantee | None, masked: str) -> list[str]:
-    if own and not RunBudget.for_training(offered).is_within(own):
-        return [
-            f"The network's terms ({offered.describe()}) go beyond your limit ({own.describe()}), "
-            "so you will get its model but add nothing to it.",
-            f"To take part, run `{_CONFIGURE} {offered.option()}`.",
-        ]
     lines = [f"Leaves: sums with noise ({offered.describe()}), {masked}."]
     if offered.is_yearly:
         lines.append("Among them: how the network's model did on your later outcomes.")

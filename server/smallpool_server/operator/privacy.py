@@ -39,5 +39,6 @@ def upgrade_notices(network: Network) -> list[str]:
     return [
         "Since smallpool was upgraded, this network trains with noise, at most three times a year. "
         "Earlier versions had none: their totals could show single customers' outcomes. Members "
-        "must upgrade too. No noise now takes `--no-epsilon`, here and at each member."
+        "must upgrade too. Training without noise now takes `--no-epsilon`, here and at each "
+        "member."
     ]

@@ -69,13 +69,18 @@ def test_a_run_that_members_refuse_costs_nothing(live):
     live.coordinator("configure", "--no-epsilon")
     with pytest.raises(SmallpoolError, match="only with noise"):
         live.coordinator("train")
-    said = live.client(
-        live.names[4],
-        *("join", live.coordinator("invite", live.names[4]).strip()),
-        *("--data", live.data(live.names[4])),
-    )
+
+    def join_and_leave(*options, name=live.names[4]):
+        code = live.coordinator("invite", name).strip()
+        said = live.client(name, "join", code, "--data", live.data(name), *options)
+        live.client(name, "leave")
+        return said
+
+    said = join_and_leave()
     assert "get its model but add nothing" in said and "configure --no-epsilon" in said
-    live.client(live.names[4], "leave")
+    said = join_and_leave("--no-epsilon")
+    assert said.index("could read single customers") < said.index("Joined as")
+    assert "With no noise" in join_and_leave()
     assert "Trained with noise" in live.coordinator("status")
     assert "Trained with noise" in live.client(live.names[0], "status")
     live.coordinator("configure", "--yearly-epsilon", 8)
