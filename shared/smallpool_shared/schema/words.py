@@ -42,6 +42,11 @@ def names_ageing(*names: str) -> bool:
     return not AGEING.isdisjoint(map(squash, names))
 
 
+def names_rows(name: str) -> bool:
+    """Whether this is an English name for a row's position in its file."""
+    return bool(_ROW_NUMBER.fullmatch(squash(name)))
+
+
 def names_time(name: str) -> bool:
     """Whether this is the English name of a count of time, such as 'week number'."""
     words = set(words_of(name)) - _COUNTERS
