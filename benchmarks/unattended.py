@@ -28,8 +28,8 @@ WIDTHS = {"13 features": (6, 2), "85 features": (24, 20)}
 
 
 @contextmanager
-def live_network(**shape: object) -> Iterator[LiveNetwork]:
-    options = ("--model", "linear", "--no-retrain", "--deadline", 900)
+def live_network(*more: str, **shape: object) -> Iterator[LiveNetwork]:
+    options = ("--model", "linear", "--no-retrain", "--deadline", 900, *more)
     with (
         tempfile.TemporaryDirectory() as folder,
         LiveNetwork(Path(folder), *options, **shape) as live,
@@ -104,7 +104,7 @@ def idle(seconds: int = 120) -> None:
 
 
 def retraining(times: int = 100) -> None:
-    with live_network() as live:
+    with live_network("--no-epsilon") as live:
         live.launch()
         server, daemon = live.processes[COORDINATOR], live.processes["shop 01"]
         rows, daemon_costs = [], []

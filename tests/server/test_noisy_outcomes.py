@@ -12,11 +12,11 @@ from smallpool_client.answering.rules import Limits
 from smallpool_server.monitoring.noisy_program import BETWEEN_CHECKS, check_budget, check_with_noise
 from smallpool_server.monitoring.program import Finding
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.values import Scores
 from smallpool_shared.inference.conformal import threshold
 from smallpool_shared.privacy.accounting import rho_of
-from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.privacy.spending import YEAR
-from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes, published_predictive
+from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 from smallpool_shared.sums.ask import Ask
 from tests.support.members import TARGETS, joined, recorded, rows_for, schema_for, seeded
 from tests.support.private import YEARLY, Clock, no_noise, opened, share_of
@@ -26,13 +26,14 @@ GUARANTEE = YEARLY.guarantee
 
 @cache
 def trained(task="binary", slope=1.0):
-    """A private model with a threshold that covers 90%, and what its members stored."""
+    """A private model that covers just 90%, and each member's rows and stored state."""
     schema = schema_for(task)
     members = {k: seeded(schema, rows_for(schema, 300, k, slope), k) for k in range(4)}
     model = recorded(members, model="linear", epsilon="auto")[0]
     rows = rows_for(schema, 5000, 99, slope)
-    scores = published_predictive(model, schema, rows, RunState()).nonconformity(rows.y)
-    model = model.model_copy(update={"thresholds": np.array([threshold(scores, 0.1)])})
+    f = Scores.known(model.encoder.encode(rows.values) @ model.population.mean.T)
+    exact = threshold(model.family.predict(f).nonconformity(rows.y), 0.1)
+    model = model.model_copy(update={"thresholds": np.array([exact])})
     return model, {k: (member.rows, member.changes()) for k, member in members.items()}
 
 
@@ -51,7 +52,7 @@ def check(count, slope=1.0, seed=0, task="binary", older=None):
     return carry(check_with_noise(GUARANTEE, (2, model), older and (1, older)), members)[0][0]
 
 
-@pytest.mark.parametrize("task", TARGETS)
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
 def test_coverage_is_found_on_new_customers_alone(task):
     steady, drifted = check(200, task=task), check(200, -1.0, task=task)
     assert steady.outcomes == pytest.approx(800, abs=50)
@@ -65,6 +66,12 @@ def test_the_worse_of_two_versions_is_told(task):
     other = trained(task, -1.0)[0]
     assert check(200, -1.0, task=task, older=other).comparison.is_worse
     assert not check(200, 1.0, task=task, older=other).comparison.is_worse
+
+
+def test_a_member_that_was_not_in_the_training_adds_nothing_to_coverage():
+    model = trained()[0]
+    members = {str(k): seeded(model.layout, rows_for(model.layout, 200, k), k) for k in range(4)}
+    assert carry(check_with_noise(GUARANTEE, (1, model), None), members)[0][0].outcomes == 0
 
 
 def test_the_noise_raises_few_false_alarms():
@@ -84,7 +91,8 @@ def test_one_customer_moves_the_answer_by_at_most_the_sensitivity(task):
     old, new = rows_for(schema, 25, 1), rows_for(schema, 25, 2)
 
     def answer(before, after):
-        stored = {TrainedOn.kind: TrainedOn.of(joined(old, *before)).to_bytes()}
+        trained_on = {TrainedOn.kind: TrainedOn.of(joined(old, *before)).to_bytes()}
+        stored = trained(task)[1][0][1] | trained_on
         member = Member(schema, joined(old, *before, new, *after), stored=stored, noise=no_noise)
         return member.answer(Ask(opened(member, budget), 1, 0, tuple("abc"), query)).view(np.int64)
 

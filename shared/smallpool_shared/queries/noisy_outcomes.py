@@ -1,8 +1,8 @@
 """
 How the published model did on later outcomes, with noise.
 
-It judges the published model, never a business's own form of it. That one was fitted without
-noise, so a single customer whom it learned from could change the verdict on every other.
+It judges the published model with the noisy level, never a business's own form of it. That one
+was fitted without noise, so a single customer in it could change the verdict on every other.
 """
 
 import math
@@ -14,6 +14,7 @@ from smallpool_shared.arrays import Floats
 from smallpool_shared.families.predictive import Predictive
 from smallpool_shared.families.values import Scores
 from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.privacy.design import Design, OwnLevel
 from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.schema.align import align
@@ -44,8 +45,7 @@ class NoisyOutcomes(NoisyQuery):
 
     @property
     def coverage_unit(self) -> float:
-        """Without pooled thresholds, the published model has no margins of error to check."""
-        if self.model.thresholds is None:
+        if not can_check_coverage(self.model):
             return 0.0
         return math.sqrt(0.5) if self.older else 1.0
 
@@ -58,14 +58,16 @@ class NoisyOutcomes(NoisyQuery):
         return {"coverage": (2,), "comparison": (3,)}
 
     def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
-        predictive = published_predictive(self.model, schema, rows, state)
         coverage, comparison = np.zeros(2), np.zeros(3)
-        if self.model.thresholds is not None:
-            covered = predictive.region(self.model.thresholds).covers(rows.y)
+        level, thresholds = _own_level(self.model, state), self.model.thresholds
+        if level is not None and thresholds is not None:
+            region = _predictive(self.model, schema, rows, level).region(thresholds)
+            covered = region.covers(rows.y)
             coverage = np.array([weights @ covered, weights @ ~covered])
         if self.older:
-            before = published_predictive(self.older, schema, rows, state)
-            gap = predictive.squared_error(rows.y) - before.squared_error(rows.y)
+            # Only the latest training's level is kept, so to be fair neither version gets one.
+            after, before = (_predictive(m, schema, rows) for m in (self.model, self.older))
+            gap = after.squared_error(rows.y) - before.squared_error(rows.y)
             d = np.clip(np.nan_to_num(gap / (_FULL_MISS**2 * before.variance)), -1, 1)
             comparison = np.array([weights.sum(), weights @ d, weights @ d**2])
         return {
@@ -74,10 +76,22 @@ class NoisyOutcomes(NoisyQuery):
         }
 
 
-def published_predictive(
-    model: PooledModel, schema: Schema, rows: Rows, state: RunState
+def can_check_coverage(model: PooledModel) -> bool:
+    """Margins need pooled thresholds, and a number's a dispersion too, which is not published."""
+    return model.thresholds is not None and not model.family.has_dispersion
+
+
+def _own_level(model: PooledModel, state: RunState) -> Floats | None:
+    """The thresholds assume it. None at a business whose latest training was not this model's."""
+    design = state.get(Design)
+    if design is None or design.encoder.fingerprint != model.encoder.fingerprint:
+        return None
+    return OwnLevel.of(state, model.family.blocks).level
+
+
+def _predictive(
+    model: PooledModel, schema: Schema, rows: Rows, level: Floats | float = 0.0
 ) -> Predictive:
-    """For each row, from that row, the model and what the latest training paid for, alone."""
     values = align(rows, schema, model.layout).values
-    f = np.nan_to_num(model.encoder.encode(values) @ model.population.mean.T)
+    f = np.nan_to_num(model.encoder.encode(values) @ model.population.mean.T + level)
     return model.family.predict(Scores.known(f), exposure=model.layout.exposure(values))
