@@ -13,7 +13,7 @@ from smallpool.checksum import with_checksum, without_checksum
 from smallpool.options import Options
 from smallpool.priors.loading import load_prior
 from smallpool.progress import Report, silent
-from smallpool.reference.options import SAMPLED_TASKS, Sampling
+from smallpool.reference.options import Sampling, check_sampled
 from smallpool.simulation.job import Job
 from smallpool.simulation.network import TrainedNetwork, split_by_business
 from smallpool.simulation.own_schema import with_own_target
@@ -222,8 +222,7 @@ class SmallMLModel(Options):
     def _train(self, job: Job, progress: Report) -> tuple[Trained, "Posterior | None"]:
         if self.inference == "ep":
             return train_network(job, self.transport, progress), None
-        if (task := job.schema.target.task) not in SAMPLED_TASKS:
-            raise SmallpoolError(f"The mcmc reference has no {task} model. Use the inference ep.")
+        check_sampled(job.schema.target)
         from smallpool.reference.network import fit_reference
 
         return fit_reference(job, self.sampling or Sampling(), progress)

@@ -9,7 +9,7 @@ import numpy as np
 from smallpool.progress import Report, silent
 from smallpool.reference.left_out import WORST_PARETO_K, leave_out
 from smallpool.reference.options import Sampling
-from smallpool.reference.sampler import Diagnostics, Problem, check_target, diagnose, sample
+from smallpool.reference.sampler import Diagnostics, Problem, diagnose, sample
 from smallpool.simulation.job import Job
 from smallpool.simulation.sampled import SampledModel, outputs, score_draws
 from smallpool.simulation.training import Trained
@@ -67,7 +67,6 @@ def fit_reference(
     job: Job, sampling: Sampling, progress: Report = silent
 ) -> tuple[Trained, Posterior]:
     """The job runs as usual first: that settles the features, and the trust in a prior."""
-    check_target(job.schema.target)
     outcome = memory.run(job)
     model = outcome.model
     businesses = {name: rows.labelled() for name, rows in job.businesses.items()}

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.words import WORDS
+from smallpool_shared.schema.schema import Target
 from smallpool_shared.settings import Settings
 
 _FEWEST_DRAWS = 100
-
-SAMPLED_TASKS = ("binary", "multiclass", "regression")
+_SAMPLED_TASKS = ("binary", "multiclass", "regression")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,14 @@ class Sampling:
                 f"Sampling needs 2 or more chains, {_FEWEST_DRAWS} or more warmup steps and draws, "
                 "and an acceptance rate between 0 and 1."
             )
+
+
+def check_sampled(target: Target) -> None:
+    if target.task not in _SAMPLED_TASKS:
+        raise SmallpoolError(
+            f"'{target.name}' is {WORDS[target.task].outcome}, but MCMC knows only these tasks: "
+            f"{', '.join(_SAMPLED_TASKS)}. Give one with --task, or use --inference ep."
+        )
 
 
 def settings_for_mcmc(settings: Settings, transport: str) -> Settings:

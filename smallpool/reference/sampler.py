@@ -20,8 +20,7 @@ from smallpool_server.training.one_variance import SIGMA_SCALE
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.errors import MissingExtra, SmallpoolError
 from smallpool_shared.families.normal import LOG_DISPERSION_MEAN, LOG_DISPERSION_SD
-from smallpool_shared.families.words import WORDS
-from smallpool_shared.schema.schema import Target, Task
+from smallpool_shared.schema.schema import Task
 
 try:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's daily notice
@@ -152,14 +151,6 @@ def _normal(y: Any, f: Any, owner: Any, blocks: int) -> Any:
 
 # Written apart from the families, which they are there to check.
 _LOG_LIKELIHOODS = {"binary": _logistic, "multiclass": _softmax, "regression": _normal}
-
-
-def check_target(target: Target) -> None:
-    if target.task not in _LOG_LIKELIHOODS:
-        raise SmallpoolError(
-            f"'{target.name}' is {WORDS[target.task].outcome}, but MCMC knows only these tasks: "
-            f"{', '.join(_LOG_LIKELIHOODS)}. Give one with --task, or use --inference ep."
-        )
 
 
 @lru_cache(maxsize=2)

@@ -47,7 +47,7 @@ class NegativeBinomial(SkewedPredictive):
             middle = np.ceil((low + high) / 2)
             is_enough = holds(middle)
             low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
-        return high
+        return high + 0.0  # never -0.0
 
 
 class Count(LogLink):
