@@ -1,32 +1,31 @@
 """A first schema from a sample table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
 from smallpool_client.files.conforming import identifiers
-from smallpool_client.files.conforming.conform import read_column, read_exposure, read_outcomes
+from smallpool_client.files.conforming.conform import read_column, read_exposure
 from smallpool_client.files.conforming.matching import find_column, table_name
 from smallpool_client.files.drafting.clocks import counts_time
-from smallpool_client.files.drafting.ranges import date_range, number_range, outcome_range
+from smallpool_client.files.drafting.ranges import date_range, number_range
+from smallpool_client.files.drafting.target import draft_target
 from smallpool_client.files.drafting.task import task_of_numbers, task_with_exposure
-from smallpool_client.files.reading.cells import Cells, commonest_spellings
+from smallpool_client.files.drafting.texts import filled, merge_spellings, mostly, reads_as_number
+from smallpool_client.files.reading.cells import Cells
 from smallpool_client.files.reading.dates import parse_date, parse_digits, read_dates
-from smallpool_client.files.reading.numbers import parse_number, read_numbers
-from smallpool_client.files.reading.origin import quote, quote_all
-from smallpool_client.files.reading.text import BLANK_WORDS, BLANKS, UNKNOWN_OUTCOMES
+from smallpool_client.files.reading.numbers import read_numbers
+from smallpool_client.files.reading.origin import quote
+from smallpool_client.files.reading.text import BLANKS
 from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.families.registry import FAMILIES, family_type
-from smallpool_shared.schema.outcomes import guess_purpose, is_event
+from smallpool_shared.families.registry import FAMILIES
 from smallpool_shared.schema.schema import (
-    MAX_CLASSES,
     MAX_COLUMNS,
     Column,
-    Purpose,
     Schema,
     Target,
     Task,
@@ -35,9 +34,7 @@ from smallpool_shared.schema.words import TRUTH, category_key, names_ageing, nam
 from smallpool_shared.wire.records import first_problem
 
 MOST_CATEGORIES = 60
-_SAMPLE_VALUES = 500
 _DATE_WORDS = {"date", "day", "joined", "since", "created", "signup", "born", "dob"}
-_NOT_FINITE = {"inf", "-inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!"}
 
 
 def draft_schema(
@@ -74,7 +71,7 @@ def draft_schema(
         cells = Cells(table, target)
         if exposure is not None:
             task = task or task_with_exposure(read_numbers(cells))
-        outcome, purpose = _draft_target(
+        outcome, purpose = draft_target(
             cells, task, min_rows, lambda y: task_of_numbers(y, _features(table, inputs), plain)
         )
         if exposure is not None:
@@ -99,14 +96,14 @@ def draft_schema(
 
 def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
     """A column to learn from, an identifier's name, or None if there is nothing to learn."""
-    name, counts = str(cells.name), _filled(cells, BLANKS)
+    name, counts = str(cells.name), filled(cells, BLANKS)
     if not counts or not name:
         return None
-    is_number = _mostly(counts, _is_number)
+    is_number = mostly(counts, reads_as_number)
     if is_number:
-        is_date = bool(_DATE_WORDS.intersection(words_of(name))) and _mostly(counts, parse_digits)
+        is_date = bool(_DATE_WORDS.intersection(words_of(name))) and mostly(counts, parse_digits)
     else:
-        is_date = _mostly(counts, parse_date)
+        is_date = mostly(counts, parse_date)
     if not is_date and identifiers.is_identifier(name, counts, is_text=not is_number):
         return name
     if _is_boolean(counts):
@@ -126,7 +123,7 @@ def _draft_column(cells: Cells, min_rows: int) -> Column | str | None:
             counts_time=is_clock,
             ages=names_ageing(name),
         )
-    merged = _merge_spellings(counts)
+    merged = merge_spellings(counts)
     common = [category for category, rows in merged.most_common() if rows >= min_rows]
     categories = tuple(sorted(common[:MOST_CATEGORIES], key=category_key))
     return Column(name=name, type="category", categories=categories) if categories else None
@@ -149,88 +146,8 @@ def _features(table: pd.DataFrame, inputs: dict[str, Column]) -> Iterator[Floats
             yield values
 
 
-def _draft_target(
-    cells: Cells, task: Task | None, min_rows: int, of_numbers: Callable[[FloatsWithBlanks], Task]
-) -> tuple[Target, Purpose]:
-    name, counts = str(cells.name), _merge_spellings(_filled(cells, UNKNOWN_OUTCOMES))
-    purpose = guess_purpose(name, "binary", list(counts))
-    meanings = {label: is_event(label, purpose) for label in counts}
-    if len(counts) < 2 or set(meanings.values()) in ({True}, {False}):
-        found = f"only {quote_all(list(counts))}" if counts else "no values"
-        raise SmallpoolError(
-            f"The target {quote(name)} holds {found}, so there is nothing to learn. "
-            "Add rows with other outcomes, or choose another target."
-        )
-    if None not in meanings.values() and (task is None or _most_labels(task) == 2):
-        # Yes, Y and 1 in one column are one outcome.
-        commonest = {meanings[label]: label for label, _ in reversed(counts.most_common())}
-        counts = Counter(commonest.values())
-    strays = [label for label in counts if meanings[label] is None]
-    is_slip = sum(counts[label] for label in strays) <= 2 and not any(map(_is_number, strays))
-    if is_slip and {True, False} <= set(meanings.values()):
-        task = task or "binary"  # so that a 'Yse' among Yes and No is reported below
-    if task is None and len(counts) > 2 and _mostly(counts, _is_number):
-        task = of_numbers(read_numbers(cells))
-    task = task or ("binary" if len(counts) == 2 else "multiclass")
-    purpose = guess_purpose(name, task, list(counts))
-    if not (limit := _most_labels(task)):
-        low, high = outcome_range(read_outcomes(cells, task), min_rows)
-        return Target(name=name, task=task, low=low, high=high), purpose
-    if len(counts) > limit:
-        rarest = counts.most_common()[-1][0]
-        raise cells.error(
-            rarest,
-            f"a {task} target has at most {limit} values, but this has {len(counts)} "
-            f"({quote_all(list(counts), 6)}), such as {quote(rarest)} here. "
-            "Correct the values, or choose another task or target.",
-        )
-    if limit == 2:
-        rank = {False: 0, None: 1, True: 2}
-        labels = sorted(counts, key=lambda c: (rank[meanings[c]], -counts[c], category_key(c)))
-    else:
-        labels = sorted(counts, key=_natural_order)
-    return Target(name=name, task=task, labels=tuple(labels)), purpose
-
-
-def _most_labels(task: Task) -> int:
-    return min(family_type(task).label_counts[-1], MAX_CLASSES)
-
-
-def _filled(cells: Cells, blanks: frozenset[str]) -> Counter[str]:
-    return Counter({t: n for t, n in cells.counts().items() if t.casefold() not in blanks})
-
-
-def _merge_spellings(counts: Counter[str]) -> Counter[str]:
-    """In alphabetical order, so that ties never depend on the order of the rows."""
-    spellings = commonest_spellings(counts)
-    merged: Counter[str] = Counter()
-    for text in sorted(counts, key=category_key):
-        merged[spellings[category_key(text)]] += counts[text]
-    return merged
-
-
 def _is_boolean(counts: Counter[str]) -> bool:
     keys = set(map(category_key, counts))
     # A lone F or N may be an initial, and a lone 0 or 1 a count.
     clear = len({TRUTH.get(key) for key in keys}) == 2 or all(len(key) > 1 for key in keys)
     return clear and keys <= TRUTH.keys()
-
-
-def _is_number(text: str) -> bool:
-    return bool(parse_number(text)) or text.casefold() in _NOT_FINITE
-
-
-def _mostly(counts: Counter[str], parse: Callable[[str], object]) -> bool:
-    """
-    All values parse, or so many do that the rest are typing errors. Those must be reported:
-    reading the column as categories would hide them.
-    """
-    texts = sorted(text for text in counts if text.casefold() not in BLANK_WORDS)
-    sample = texts[:: len(texts) // _SAMPLE_VALUES + 1]
-    good = sum(bool(parse(text)) for text in sample)
-    return good == len(sample) > 0 or good >= max(12, 0.8 * len(sample))
-
-
-def _natural_order(label: str) -> tuple[float, str]:
-    number = parse_number(label)
-    return (number.point or 0.0) if number else np.inf, category_key(label)
