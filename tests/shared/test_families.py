@@ -65,9 +65,10 @@ def test_a_bounded_residual_is_bounded_and_ignores_other_rows(task, delta, size)
     np.testing.assert_array_equal(few.values, whole.values[:3])
 
 
-def test_a_rare_event_is_never_clipped():
+def test_clipping_does_not_bias_a_rare_event():
     family = Count().scaled(OutcomeScale(np.log(0.02), 1.02))
-    assert family.bounded_residual(Observations(np.ones(1)), np.zeros((1, 1)), 0.1).unclipped.all()
+    residuals = family.bounded_residual(Observations(np.arange(2.0)), np.zeros((2, 1)), 0.1)
+    assert residuals.values[:, 0] @ [1 - 0.0204, 0.0204] == pytest.approx(0, abs=1e-12)
 
 
 @every_task

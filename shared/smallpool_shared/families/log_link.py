@@ -95,9 +95,10 @@ class LogLink(Numbers):
         """
         mu = self._mu(f, observed.exposure)
         bound = huber_delta * np.maximum(mu, np.sqrt(mu)) + 1 / (1 + mu) ** 2
-        residual = (self._scaled(observed.y) - mu) / bound
-        is_whole = np.abs(residual) < 1
-        return Residuals(clip_rows(residual), is_whole * huber_delta * mu / bound, is_whole[:, 0])
+        error = self._scaled(observed.y) - mu
+        slopes = (np.abs(error) < bound) * huber_delta * mu / bound
+        is_within = np.abs(error) < huber_delta * mu ** (self.power / 2)
+        return Residuals(clip_rows(error / bound), slopes, is_within[:, 0])
 
     def correction(self, observed: Observations, offset: Floats) -> Correction:
         weight = observed.weights / self._dispersion(observed, offset, np.ones_like(offset))

@@ -87,7 +87,8 @@ class Residuals(NamedTuple):
     """
     values (n, K) and slopes (n, K), with each row of length at most 1. A slope is how fast a value
     is expected to fall as its score rises, times the family's `slope_unit`. `unclipped` (n,) marks
-    the rows that the Huber delta left whole.
+    the rows whose Pearson residual, at a dispersion of 1, is within the Huber delta. A family may
+    leave others whole too.
     """
 
     values: Floats
