@@ -5,6 +5,7 @@ import numpy as np
 from smallpool_shared.arrays import Floats
 from smallpool_shared.clipping import clip_rows
 from smallpool_shared.inference.ep import business_prior, fit_sites
+from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
 from smallpool_shared.privacy.release import Release
@@ -56,9 +57,11 @@ def _widened(model: PooledModel, population: Population, rows: Rows) -> Populati
         return population
     family, observed = model.family, model.layout.observations(rows)
     x, between = model.encoder.encode(rows.values), population.between_variance
+    is_drift = model.encoder.follows_time(model.layout) & (model.encoder.form == Form.RAMP)
+    is_slope = (model.encoder.form != Form.INTERCEPT) & ~is_drift
 
     def wider(factor: float) -> Population:
-        variance = np.append(between[0], factor * between[1:])
+        variance = np.where(is_slope, factor * between, between)
         return population.model_copy(update={"between_variance": variance})
 
     sites, losses = None, []

@@ -16,7 +16,7 @@ from smallpool_shared.families.registry import family_for
 from smallpool_shared.families.values import OutcomeScale
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.schema.rows import UNSEEN
-from smallpool_shared.schema.schema import Target
+from smallpool_shared.schema.schema import Schema, Target
 from smallpool_shared.wire.records import Record
 
 MAX_CANDIDATES = 10_000
@@ -148,6 +148,11 @@ class Encoder(Record):
             which = np.column_stack([self.a, self.b])[is_product].astype(np.intp)
             columns[is_product] = self.factors.column[which]
         return columns
+
+    def follows_time(self, schema: Schema) -> NDArray[np.bool_]:
+        """(p,): the features of a date, or of a number that counts time."""
+        times = [k for k, c in enumerate(schema.columns) if c.type == "date" or c.counts_time]
+        return np.isin(self.column, times)
 
     def _with(self, features: Iterable[Feature], factors: "Encoder | None") -> "Encoder":
         encoder = Encoder.of(features, self.outcome_scale, factors)

@@ -17,6 +17,7 @@ from smallpool_server.training.run import Program
 from smallpool_server.training.variances import Variances
 from smallpool_shared.arrays import Floats
 from smallpool_shared.model.encoder import Encoder, Feature, Form, Pair
+from smallpool_shared.schema.schema import Schema
 
 MOST_PRODUCTS = 32
 
@@ -24,29 +25,37 @@ _ANCHORS, _PARTNERS, _CATEGORIES = 4, 8, 8
 _ANCHOR_KNOTS = np.array([0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995])
 _PARTNER_KNOTS = np.array([0.01, 0.15, 0.5, 0.85, 0.99])
 _USUAL_SD = 0.2  # that all products together add to a score
+# Each look's part of the share, and the log Bayes factor against no interactions that it must find.
+_LOOKS = ((0.4, 1.5), (0.6, 3.0))
 _RAREST = 0.02
 
 
-def add_interactions(descent: Descent, census: PrivateCensus, share: float) -> Program[None]:
+def add_interactions(
+    descent: Descent, schema: Schema, census: PrivateCensus, share: float
+) -> Program[None]:
     encoder = descent.basis.encoder
-    if not (pairs := _candidates(encoder, descent.mean, census)):
+    if not (pairs := _candidates(schema, encoder, descent.mean, census)):
         return
     tried, own = encoder.with_products(pairs), len(encoder)
     products = tried.with_features(tried.features()[own:])
     covariance = covariance_of(products, census.table)
     variances = Variances(products, {Form.PRODUCT: _USUAL_SD}, covariance.diagonal())
-    root = descent.preconditioner(covariance, variances.values, share)
-    descent.use(tried, np.pad(root, ((0, 0), (own, 0))))
-    mean = np.pad(descent.mean, ((0, 0), (0, len(pairs))))
-    gradient, noise = yield from descent.gradient(share, len(pairs), mean)
-
-    stage = Stage.empty(root, len(mean)).plus(mean[:, own:], gradient / KEPT, noise / KEPT)
+    mean, stages = np.pad(descent.mean, ((0, 0), (0, len(pairs)))), []
     curvature = descent.rows * descent.residuals.slope[:, None, None] * covariance
-    evidence = Measurement.of([stage], curvature).evidence(descent.residuals.scatter)
-    for _ in range(6):
-        fit = combine(MeanPrior(np.zeros(len(pairs)), variances.values), evidence)
-        squares = (fit.mean**2).sum(axis=0)
-        variances.update(squares, (1 - fit.variance / variances.values).sum(axis=0))
+    for part, least_evidence in _LOOKS:
+        root = descent.preconditioner(covariance, variances.values, share)
+        descent.use(tried, np.pad(root, ((0, 0), (own, 0))))
+        gradient, noise = yield from descent.gradient(share * part, len(pairs), mean)
+        stages.append(
+            Stage.empty(root, len(mean)).plus(mean[:, own:], gradient / KEPT, noise / KEPT)
+        )
+        evidence = Measurement.of(stages, curvature).evidence(descent.residuals.scatter)
+        for _ in range(5):
+            fit = combine(MeanPrior(np.zeros(len(pairs)), variances.values), evidence)
+            squares = (fit.mean**2).sum(axis=0)
+            variances.update(squares, (1 - fit.variance / variances.values).sum(axis=0))
+        if fit.log_evidence < least_evidence:
+            return
     # The gradient that chose them would flatter them, so it is not used again.
     kept = strongest(products, squares * covariance.diagonal(), MOST_PRODUCTS)
     encoder = encoder.with_products([pairs[k] for k in kept])
@@ -60,8 +69,12 @@ def strongest(products: Encoder, effects: Floats, most: int) -> list[int]:
     return sorted(np.argsort(-strength, kind="stable")[:most].tolist())
 
 
-def _candidates(encoder: Encoder, mean: Floats, census: PrivateCensus) -> list[Pair]:
-    x, is_plain = encoder.encode(census.table), encoder.form != Form.PRODUCT
+def _candidates(
+    schema: Schema, encoder: Encoder, mean: Floats, census: PrivateCensus
+) -> list[Pair]:
+    """Time is left out: how an effect changed in the past says little of its future."""
+    x = encoder.encode(census.table)
+    is_plain = (encoder.form != Form.PRODUCT) & ~encoder.follows_time(schema)
     effects = {
         column: x[:, own] @ mean[:, own].T
         for column in np.unique(encoder.column[encoder.column >= 0]).tolist()

@@ -88,8 +88,8 @@ def train_privately(
         basis.encoder.family(schema.target), settings, accountant, fitted, basis, start
     )
     pools = settings.calibration not in ("local", "split") and census is not None
-    yield from fit_coefficients(descent, settings, census, _THRESHOLDS_SHARE * pools)
-    population, released, leverage = population_and_release(descent, guarantee)
+    yield from fit_coefficients(descent, schema, settings, census, _THRESHOLDS_SHARE * pools)
+    population, released, leverage = population_and_release(descent, schema, guarantee)
     thresholds = None
     if pools:
         sizes = rows * np.array(shares if group_count(schema.target, settings) > 1 else [1.0])

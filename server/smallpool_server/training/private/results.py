@@ -10,6 +10,7 @@ from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.population import Population
 from smallpool_shared.privacy.policy import Guarantee
 from smallpool_shared.privacy.release import Release
+from smallpool_shared.schema.schema import Schema
 
 _STEEPNESS_SD = 0.15
 _LEAST_LEVEL_VARIANCE = 0.01
@@ -17,10 +18,12 @@ _LEAST_LEVEL_VARIANCE = 0.01
 # unless a business's own rows ask for more.
 _SLOPES_SHARE = 0.02
 _ANY_COLUMN = 0.3  # of that, again, is for columns that the network finds no use for
+# A business's level wanders by this many residual standard deviations over the rows' span of time.
+_OWN_DRIFT, _LABEL_SD = 1.0, 0.3
 
 
 def population_and_release(
-    descent: Descent, guarantee: Guarantee
+    descent: Descent, schema: Schema, guarantee: Guarantee
 ) -> tuple[Population, Release, Floats]:
     """Also the leverage (K,): how far a usual row's bounded residual moved its own score."""
     basis, residuals, mean = descent.basis, descent.residuals, descent.mean
@@ -47,16 +50,20 @@ def population_and_release(
     population = Population(
         mean=mean,
         precision=(precision + precision.swapaxes(1, 2)) / 2,
-        between_variance=_between_variance(descent),
+        between_variance=_between_variance(descent, schema),
     )
     return population, release, leverage
 
 
-def _between_variance(descent: Descent) -> Floats:
+def _between_variance(descent: Descent, schema: Schema) -> Floats:
     form, squares = descent.basis.encoder.form, descent.basis.covariance.diagonal()
     shared = descent.scales.prior.variance * ~np.isin(form, (Form.INTERCEPT, Form.PRODUCT))
     is_plain = np.isin(form, (Form.LINEAR, Form.EQUALS))
     spare = is_plain * (shared @ squares) / max(squares[is_plain].sum(), 1.0)
     between: Floats = _SLOPES_SHARE * (shared + _ANY_COLUMN * spare)
+    is_drift = descent.basis.encoder.follows_time(schema) & (form == Form.RAMP)
+    if is_drift.any():
+        sd = descent.residuals.sd if descent.family.has_dispersion else _LABEL_SD
+        between[is_drift] += (_OWN_DRIFT * sd) ** 2 / (is_drift.sum() / 2)  # half are yet to come
     between[0] = descent.level_variance + _LEAST_LEVEL_VARIANCE
     return between

@@ -9,6 +9,7 @@ from smallpool_server.training.private.descent import Descent
 from smallpool_server.training.private.interactions import MOST_PRODUCTS, add_interactions
 from smallpool_server.training.run import Program
 from smallpool_shared.model.encoder import Form
+from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
 
 _SCREENING, _COVARIANCE, _INTERACTIONS, _CENTRING = 0.06, 0.03, 0.12, 0.004
@@ -26,7 +27,11 @@ _CENTRING_DELTA = 6.0  # Huber deltas
 
 
 def fit_coefficients(
-    descent: Descent, settings: Settings, census: PrivateCensus | None, reserved: float
+    descent: Descent,
+    schema: Schema,
+    settings: Settings,
+    census: PrivateCensus | None,
+    reserved: float,
 ) -> Program[None]:
     """Spends all but `reserved`. Without a census, the features stay as they are."""
     accountant, is_number = descent.accountant, descent.family.has_dispersion
@@ -48,7 +53,7 @@ def fit_coefficients(
     yield from descent.stage(_FIRST_STAGE * share, _STEPS, levels)
     if census and tries_pairs:
         width = len(descent.basis.encoder)
-        yield from add_interactions(descent, census, _INTERACTIONS)
+        yield from add_interactions(descent, schema, census, _INTERACTIONS)
         if len(descent.basis.encoder) > width:
             descent.posterior(learns=True)
             yield from descent.measure_covariance(_COVARIANCE)
