@@ -26,8 +26,8 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
         thresholds = np.array([threshold(scores, alpha) for scores in by_group])
     else:
         pooled = model.thresholds
-        if model.release:
-            worth = model.release.threshold_rows
+        if model.release and model.release.thresholds:
+            worth = model.release.thresholds.worth
             pooled = np.array(
                 [_combined(*g, alpha) for g in zip(pooled, worth, by_group, strict=True)]
             )

@@ -10,7 +10,7 @@ from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.privacy.accounting import rho_of
 from smallpool_shared.privacy.policy import MONITORING_SHARE, Guarantee
 from smallpool_shared.privacy.spending import DAY, RunBudget
-from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes, can_check_coverage
+from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 
 CHECKS_A_YEAR, BETWEEN_CHECKS = 12, 31 * DAY
 _SURELY = 5  # standard deviations of the noise, below which a count says nothing
@@ -27,7 +27,7 @@ def check_with_noise(
     guarantee: Guarantee, current: Version, older: Version | None
 ) -> Program[list[Finding]]:
     """Counts are of customers. One with several later outcomes counts for their average."""
-    if not (can_check_coverage(current[1]) or older):  # nothing to find, so nothing is spent
+    if current[1].thresholds is None and not older:  # nothing to find, so nothing is spent
         return [Finding(model_version=current[0])]
     accountant = Accountant(check_budget(guarantee))
     yield from accountant.open()

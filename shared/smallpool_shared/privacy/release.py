@@ -15,14 +15,23 @@ def _as_matrices(fields: Fields) -> Fields:
     return fields | {name: np.diag(fields[name]) for name in ("preconditioner", "covariance")}
 
 
+class ThresholdTerms(Record):
+    """
+    The pooled thresholds hold for the shared model with a business's noisy level, at this
+    dispersion and inflation. They are `worth` (groups,) so many of a business's own scores.
+    """
+
+    worth: tuple[float, ...]
+    dispersion: float = Field(gt=0)
+    inflation: float = Field(gt=0)
+
+
 class Release(Record):
     """
     Made of noisy totals alone. The next run adds the evidence exp(shift' mu - mu' precision mu / 2)
     to its own. A total gradient g, made with the preconditioner and the Huber delta, moved block k
     of mu by influence[k] @ g: so a business takes its own rows back out. precision and influence
     (K, p, p), shift (K, p), and the preconditioner and the features' covariance (p, p).
-
-    The pooled thresholds are worth `threshold_rows` (groups,) of a business's own scores.
     """
 
     upgrades = (renamed(reach="huber_delta"), _as_matrices)
@@ -33,7 +42,7 @@ class Release(Record):
     preconditioner: Floats
     covariance: Floats
     huber_delta: float = Field(gt=0)
-    threshold_rows: tuple[float, ...] = ()
+    thresholds: ThresholdTerms | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

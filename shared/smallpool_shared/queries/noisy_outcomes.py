@@ -45,7 +45,7 @@ class NoisyOutcomes(NoisyQuery):
 
     @property
     def coverage_unit(self) -> float:
-        if not can_check_coverage(self.model):
+        if self.model.thresholds is None:
             return 0.0
         return math.sqrt(0.5) if self.older else 1.0
 
@@ -76,11 +76,6 @@ class NoisyOutcomes(NoisyQuery):
         }
 
 
-def can_check_coverage(model: PooledModel) -> bool:
-    """Margins need pooled thresholds, and a number's a dispersion too, which is not published."""
-    return model.thresholds is not None and not model.family.has_dispersion
-
-
 def _own_level(model: PooledModel, state: RunState) -> Floats | None:
     """The thresholds assume it. None at a business whose latest training was not this model's."""
     design = state.get(Design)
@@ -94,4 +89,8 @@ def _predictive(
 ) -> Predictive:
     values = align(rows, schema, model.layout).values
     f = np.nan_to_num(model.encoder.encode(values) @ model.population.mean.T + level)
-    return model.family.predict(Scores.known(f), exposure=model.layout.exposure(values))
+    terms = model.release and model.release.thresholds
+    dispersion, inflation = (terms.dispersion, terms.inflation) if terms else (1.0, 1.0)
+    return model.family.predict(
+        Scores.known(f), dispersion, model.layout.exposure(values), inflation
+    )

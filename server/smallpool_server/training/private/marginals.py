@@ -97,7 +97,7 @@ def _first_edges(schema: Schema) -> tuple[dict[Key, Floats], list[Key]]:
         edges[Key(index)] = number_edges(column.low, column.high)
         if column.type == "date":
             edges[Key(index)] = np.linspace(column.low, column.high, BINS + 1, dtype=np.float64)
-            edges[Key(index, WEEK)] = np.arange(WEEK + 1, dtype=np.float64) - 0.5
+            edges[Key(index, WEEK)] = np.arange(round(WEEK) + 1) - 0.5
     return edges, numbers
 
 

@@ -93,13 +93,13 @@ def train_privately(
     thresholds = None
     if pools:
         sizes = rows * np.array(shares if group_count(schema.target, settings) > 1 else [1.0])
-        thresholds, worth = yield from pool_thresholds(
+        thresholds, terms = yield from pool_thresholds(
             descent, leverage, sizes, settings.alpha, accountant.planned
         )
-        released = released.model_copy(update={"threshold_rows": tuple(worth.tolist())})
+        released = released.model_copy(update={"thresholds": terms})
     elif previous and release and census is None and settings == previous.settings:
         thresholds = previous.thresholds
-        released = released.model_copy(update={"threshold_rows": release.threshold_rows})
+        released = released.model_copy(update={"thresholds": release.thresholds})
 
     transfer = transfer._replace(encoder=descent.basis.encoder)
     prior_use = transfer.report(descent.scales.trust, descent.scales.prior, population)

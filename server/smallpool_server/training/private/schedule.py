@@ -14,7 +14,7 @@ from smallpool_shared.settings import Settings
 
 _SCREENING, _COVARIANCE, _INTERACTIONS, _CENTRING = 0.06, 0.03, 0.12, 0.004
 _FIRST_STAGE = 0.3  # of what the two stages have
-_STEPS = 9
+_STEPS = 10
 # Businesses differ far more in a number than in a rate, so its levels get more, and come first.
 _FIRST_LEVELS = ((0.01, 0.0), (0.015, 0.1), (0.015, 0.3))  # share, and memory
 _LEVELS, _SLOPE_PROBE = 0.02, 0.002

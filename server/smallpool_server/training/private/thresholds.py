@@ -9,6 +9,7 @@ from smallpool_server.training.private.marginals import Marginal
 from smallpool_server.training.run import Program
 from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.conformal import fewest_scores
+from smallpool_shared.privacy.release import ThresholdTerms
 from smallpool_shared.queries.noisy_scores import (
     COUNTS_WEIGHT,
     LARGEST_SCORE,
@@ -24,17 +25,18 @@ _MOST_ROWS = 40.0  # these scores are of the shared model, and a business's own 
 
 def pool_thresholds(
     descent: Descent, leverage: Floats, sizes: Floats, alpha: float, share: float
-) -> Program[tuple[Floats, Floats]]:
+) -> Program[tuple[Floats, ThresholdTerms]]:
     """
     For groups of about `sizes` rows: their thresholds, and how many of a business's own scores each
     is worth. n scores place the rank to within a variance alpha (1 - alpha) / n.
     """
+    dispersion, inflation = descent.residuals.sd**2, 1.0
 
     def count(edges: Floats, part: float) -> Program[tuple[Floats, float, float]]:
         query = NoisyScores(
             **descent.about(share * part),
             leverage=leverage,
-            dispersion=descent.residuals.sd**2,
+            dispersion=dispersion,
             edges=edges,
         )
         parts, noise, _ = yield from descent.accountant.ask(query)
@@ -60,8 +62,10 @@ def pool_thresholds(
     if descent.family.has_dispersion:
         # A business scales its own scores to a mean square of 1.
         squares += _COARSE_PART * (first_squares - squares)
-        thresholds /= math.sqrt(np.clip(squares / sizes.sum(), 0.5, 4))
-    return thresholds, worth * (sizes >= fewest_scores(alpha) + 2 * noise)
+        inflation = float(np.clip(squares / sizes.sum(), 0.5, 4))
+    worth *= sizes >= fewest_scores(alpha) + 2 * noise
+    terms = ThresholdTerms(worth=worth.tolist(), dispersion=dispersion, inflation=inflation)
+    return thresholds / math.sqrt(inflation), terms
 
 
 def _with_total(counts: Floats, total: float) -> Floats:
