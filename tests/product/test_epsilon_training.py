@@ -45,7 +45,7 @@ def test_it_predicts_nearly_as_well_as_without_noise_and_covers(task):
         errors[epsilon] = wrong.std() if task == "regression" else (wrong != 0).mean()
     assert errors[3.0] < 1.06 * errors[None]
     assert 0.87 < covered(predicted, new["y"]).mean() < 0.97
-    assert model.pooled.thresholds is None
+    assert np.isfinite(model.pooled.thresholds).all()
 
 
 def test_every_query_after_the_opening_is_noisy():
@@ -117,7 +117,7 @@ def test_retraining_adds_new_rows_to_the_last_model():
 def test_a_few_new_rows_do_not_replace_a_model_for_an_older_schema():
     first = private(network(schema_for(), 5, 200))
     with pytest.raises(SmallpoolError, match="stays in use"):
-        private(network(schema_for(limit=11), 5, 40, seed=1), previous=first)
+        private(network(schema_for(numbers=4), 5, 40, seed=1), previous=first)
 
 
 def test_a_larger_epsilon_gives_old_rows_only_the_difference():
@@ -127,7 +127,8 @@ def test_a_larger_epsilon_gives_old_rows_only_the_difference():
     assert network_auc(second) > 0.82
 
 
-def test_a_transfer_prior_helps_and_is_kept_in_retraining():
+@pytest.mark.parametrize("new_rows", [20, 100])
+def test_a_transfer_prior_helps_and_is_kept_in_retraining(new_rows):
     old, new, aucs = public.network(), public.network(rows=600, seed=2), []
     for prior in (None, public.public_prior()):
         model = SmallMLModel(model="linear", epsilon=3, prior=prior).fit(old, "y", "shop")
@@ -135,11 +136,12 @@ def test_a_transfer_prior_helps_and_is_kept_in_retraining():
     assert aucs[1] > aucs[0] + 0.04
     first, schema = model.pooled, model.pooled.layout
     members = {
-        name: seeded(schema, to_rows(own[:100], schema), k)
+        name: seeded(schema, to_rows(own[:new_rows], schema), k)
         for k, (name, own) in enumerate(new.groupby("shop"))
     }
     second = private(members, previous=first, prior=prior)
-    assert second.encoder.fingerprint == first.encoder.fingerprint
+    assert (second.encoder.fingerprint == first.encoder.fingerprint) == (new_rows == 20)
+    assert second.encoder.base
     assert second.prior_use.trust > 0.5
 
 

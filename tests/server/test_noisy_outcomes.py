@@ -32,8 +32,10 @@ def trained(task="binary", slope=1.0):
     model = recorded(members, model="linear", epsilon="auto")[0]
     rows = rows_for(schema, 5000, 99, slope)
     f = Scores.known(model.encoder.encode(rows.values) @ model.population.mean.T)
-    exact = threshold(model.family.predict(f).nonconformity(rows.y), 0.1)
-    model = model.model_copy(update={"thresholds": np.array([exact])})
+    terms = model.release.thresholds
+    predictive = model.family.predict(f, terms.dispersion, None, terms.inflation)
+    exact = np.full_like(model.thresholds, threshold(predictive.nonconformity(rows.y), 0.1))
+    model = model.model_copy(update={"thresholds": exact})
     return model, {k: (member.rows, member.changes()) for k, member in members.items()}
 
 
@@ -52,7 +54,7 @@ def check(count, slope=1.0, seed=0, task="binary", older=None):
     return carry(check_with_noise(GUARANTEE, (2, model), older and (1, older)), members)[0][0]
 
 
-@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize("task", TARGETS)
 def test_coverage_is_found_on_new_customers_alone(task):
     steady, drifted = check(200, task=task), check(200, -1.0, task=task)
     assert steady.outcomes == pytest.approx(800, abs=50)

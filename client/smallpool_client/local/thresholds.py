@@ -1,7 +1,7 @@
 """A business's conformal thresholds: the network's, widened where its own scores ask for it."""
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtri, stdtrit
 
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.families.values import Calibration
@@ -28,6 +28,9 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
         pooled = model.thresholds
         if model.release and model.release.thresholds:
             worth = model.release.thresholds.worth
+            if model.family.has_dispersion and len(own.scores):
+                # The business's scores are scaled by few rows, so their tails are Student's.
+                pooled = pooled * stdtrit(len(own.scores) + 2, alpha / 2) / ndtri(alpha / 2)
             pooled = np.array(
                 [_combined(*g, alpha) for g in zip(pooled, worth, by_group, strict=True)]
             )

@@ -57,10 +57,10 @@ class PooledModel(Record):
             raise ValueError("the base model is missing, or names no column")
         if self.trees and not self.trees.fits(len(self.layout.columns), blocks):
             raise ValueError("the trees do not fit the schema")
-        terms, groups = self.release and self.release.thresholds, np.size(self.thresholds)
+        terms = self.release and self.release.thresholds
         if self.release and self.release.shift.shape != self.population.mean.shape:
             raise ValueError("the release does not fit the coefficients")
-        if terms and len(terms.worth) != groups:
+        if terms and (self.thresholds is None or len(terms.worth) != len(self.thresholds)):
             raise ValueError("the release does not fit the thresholds")
         return self
 

@@ -42,7 +42,7 @@ class Design(Record):
 class OwnLevel(Record):
     """
     A business's intercept (K,), from noisy steps alone. `estimate` and its `precision` are what the
-    steps say, and `level` is that pulled towards 0. So are `rows` and `rows_precision`.
+    steps say, and `level` is that pulled towards the others'. So are `rows` and `rows_precision`.
     """
 
     kind: ClassVar[str] = "own level"

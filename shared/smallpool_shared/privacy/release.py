@@ -17,11 +17,13 @@ def _as_matrices(fields: Fields) -> Fields:
 
 class ThresholdTerms(Record):
     """
-    The pooled thresholds hold for the shared model with a business's noisy level, at this
-    dispersion and inflation. They are `worth` (groups,) so many of a business's own scores.
+    The pooled thresholds hold for the shared model with a business's noisy level less
+    `level_centre` (K,), at this dispersion and inflation. They are `worth` (groups,) so many of a
+    business's own scores.
     """
 
     worth: tuple[float, ...]
+    level_centre: Floats
     dispersion: float = Field(gt=0)
     inflation: float = Field(gt=0)
 

@@ -30,14 +30,16 @@ class LevelStep(ModelQuery, NoisyStep):
 
     From the noisy sum g and count n, a Newton step measures the level as level + g / h, where
     h = n slope / unit. A Kalman filter that keeps the share `memory` of its precision averages
-    those, and the prior N(0, `variance`) shrinks the result by a factor w. The answer is
-    |level|^2 and sum(w), from whose totals the coordinator learns the variance.
+    those, and the prior N(`centre`, `variance`) shrinks the result by a factor w. The answer is the
+    level's distance from the centre, its square and sum(w), from whose totals the coordinator
+    learns the prior.
     """
 
     kind: ClassVar[str] = "noisy level"
     purpose: ClassVar[str] = "How far this business's level lies from the network's, with noise"
 
     slope: Floats
+    centre: Floats
     usual_rows: float = Field(gt=0)
     variance: float = Field(gt=0)
     memory: float = Field(ge=0, le=1)
@@ -46,10 +48,10 @@ class LevelStep(ModelQuery, NoisyStep):
         return {"gradient": self.mean.shape[:1], "rows": (1,)}
 
     def shapes(self) -> Shapes:
-        return {"squares": (1,), "determined": (1,)}
+        return {"distance": self.mean.shape[:1], "squares": (1,), "determined": (1,)}
 
     def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
-        if self.slope.shape != self.mean.shape[:1] or self.slope.min() <= 0:
+        if {self.slope.shape, self.centre.shape} != {self.mean.shape[:1]} or self.slope.min() <= 0:
             raise ValueError("the slopes do not fit the coefficients")
         weights = self.fitted(rows, weights, state)
         residuals = self.scored(schema, rows, state).residuals
@@ -74,19 +76,24 @@ class LevelStep(ModelQuery, NoisyStep):
         precision = self.memory * own.precision + fresh
         estimate = own.estimate + fresh / precision * (measured - own.estimate)
         kept = self.variance / (self.variance + 1 / precision + SCATTER * unit / curvature)
-        level = (kept * estimate).clip(-_FARTHEST, _FARTHEST)
+        distance = (kept * (estimate - self.centre)).clip(-_FARTHEST, _FARTHEST)
         state.put(
             OwnLevel(
-                level=level,
+                level=self.centre + distance,
                 estimate=estimate,
                 precision=precision,
                 rows=counted,
                 rows_precision=known,
             )
         )
-        return {"squares": np.array([level @ level]), "determined": np.array([kept.sum()])}
+        return {
+            "distance": distance,
+            "squares": np.array([distance @ distance]),
+            "determined": np.array([kept.sum()]),
+        }
 
     def check_against_roster(self, total: Parts, members: int) -> None:
         most = members * len(self.slope) * 1.001
         expect(0 <= total["squares"][0] <= most * _FARTHEST**2, "levels")
+        expect(np.abs(total["distance"]).max() <= most * _FARTHEST, "levels")
         expect(0 <= total["determined"][0] <= most, "levels")

@@ -79,9 +79,10 @@ class NoisyOutcomes(NoisyQuery):
 def _own_level(model: PooledModel, state: RunState) -> Floats | None:
     """The thresholds assume it. None at a business whose latest training was not this model's."""
     design = state.get(Design)
-    if design is None or design.encoder.fingerprint != model.encoder.fingerprint:
+    terms = model.release and model.release.thresholds
+    if terms is None or design is None or design.encoder.fingerprint != model.encoder.fingerprint:
         return None
-    return OwnLevel.of(state, model.family.blocks).level
+    return OwnLevel.of(state, model.family.blocks).level - terms.level_centre
 
 
 def _predictive(

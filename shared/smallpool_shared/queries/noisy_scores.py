@@ -15,16 +15,15 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Shapes
 
-LARGEST_SCORE = 4.0  # in the sum of squares
-SQUARES_WEIGHT = 0.3
-COUNTS_WEIGHT = math.sqrt(1 - SQUARES_WEIGHT**2)
+LARGEST_SQUARE = 9.0  # of a Pearson residual
 
 
 class NoisyScores(ModelQuery):
     """
-    A row adds 1 to a cell of its group, between `edges` (groups, cells - 1), and its score's square
-    as a share of the largest. Sensitivity: both are at most 1, and the squares of their weights add
-    up to 1. A row helped to fit the model, so `leverage` (K,) times its residual is taken back out.
+    A row adds 1 to a cell of its group, between `edges` (groups, cells - 1), and its squared
+    Pearson residual as a share of the largest. Sensitivity: both are at most 1, and the squares of
+    their weights add up to 1. A row helped to fit the model, so `leverage` (K,) times its bounded
+    residual is taken back out of its score.
     """
 
     kind: ClassVar[str] = "noisy scores"
@@ -32,7 +31,13 @@ class NoisyScores(ModelQuery):
 
     leverage: Floats
     dispersion: float = Field(gt=0)
+    inflation: float = Field(gt=0)
     edges: Floats
+    squares_weight: float = Field(ge=0, lt=1)
+
+    @property
+    def counts_weight(self) -> float:
+        return math.sqrt(1 - self.squares_weight**2)
 
     def summed_shapes(self) -> Shapes:
         groups, inner = (*self.edges.shape, 0, 0)[:2]
@@ -44,10 +49,13 @@ class NoisyScores(ModelQuery):
             raise ValueError("the edges do not fit the groups")
         family, observed, _, f, residuals = self.scored(schema, rows, state)
         left_out = np.nan_to_num(f - self.leverage.reshape(family.blocks) * residuals.values)
-        predictive = family.predict(Scores.known(left_out), self.dispersion, observed.exposure)
+        predictive = family.predict(
+            Scores.known(left_out), self.dispersion, observed.exposure, self.inflation
+        )
         scores, groups = predictive.calibration(observed.y, settings.per_class)
         scores = np.nan_to_num(scores, nan=np.inf)
         cells = groups * shape[1] + (scores[:, None] > self.edges[groups]).sum(axis=1)
         counts = np.bincount(cells, weights, math.prod(shape)).reshape(shape)
-        squares = weights @ np.minimum(np.abs(scores) / LARGEST_SCORE, 1) ** 2
-        return {"counts": COUNTS_WEIGHT * counts, "squares": np.array([SQUARES_WEIGHT * squares])}
+        squares = np.nan_to_num(predictive.squared_error(observed.y) / predictive.variance)
+        squares = self.squares_weight * np.clip(squares / LARGEST_SQUARE, 0, 1)
+        return {"counts": self.counts_weight * counts, "squares": np.array([weights @ squares])}

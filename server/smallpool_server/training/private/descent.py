@@ -31,6 +31,11 @@ _TRUST_REGION = 0.8  # the root mean square change of a score in one step, in Hu
 _LEVEL_MEMORY = 0.5
 
 
+def shifted(mean: Floats, intercepts: Floats) -> Floats:
+    """Coefficients (..., K, p), with `intercepts` (K,) added."""
+    return mean + np.outer(intercepts, np.eye(1, mean.shape[-1]))
+
+
 class Descent:
     """`mean` (K, p) is the latest iterate, and `rows` a noisy count of the rows being fitted."""
 
@@ -46,7 +51,7 @@ class Descent:
         self.family, self.accountant, self.rows, self.mean = family, accountant, rows, start
         self.residuals = ResidualScale(family, start[:, 0], rows)
         self.level_variance = 0.5 if family.has_dispersion else 0.1
-        self.steps = 0
+        self.level_centre, self.steps = np.zeros(family.blocks), 0
         self._settings = settings
         self._level_prior = self.level_variance / 5
         self._unsent: Design | None = None
@@ -85,7 +90,7 @@ class Descent:
         return {
             "share": self.accountant.share(share),
             "design": design,
-            "mean": self.mean if mean is None else mean,
+            "mean": shifted(self.mean if mean is None else mean, -self.level_centre),
             "huber_delta": self.residuals.huber_delta,
         }
 
@@ -107,17 +112,21 @@ class Descent:
         return scale * total.parts["gradient"], scale * total.noise
 
     def move_levels(self, share: float, memory: float = _LEVEL_MEMORY) -> Program[None]:
-        """The variance between levels follows MacKay's fixed point."""
+        """Their mean moves into the intercept, and their variance follows MacKay's fixed point."""
         step = LevelStep(
             **self.about(share),
             slope=self.residuals.slope,
+            centre=self.level_centre,
             usual_rows=self.rows / self.accountant.members,
             variance=self.level_variance,
             memory=memory,
         )
-        parts = (yield from self.accountant.ask(step)).parts
-        squares, determined = parts["squares"][0], parts["determined"][0]
-        self.level_variance = float((squares + self._level_prior) / (determined + 1))
+        parts, _, members = yield from self.accountant.ask(step)
+        shift = parts["distance"] / members
+        squares = max(parts["squares"][0] - members * shift @ shift, 0)
+        self.level_variance = float((squares + self._level_prior) / (parts["determined"][0] + 1))
+        self.level_centre, self.mean = self.level_centre + shift, shifted(self.mean, shift)
+        self.stages = [s._replace(points=shifted(s.points, shift)) for s in self.stages]
 
     def measure_covariance(self, share: float) -> Program[None]:
         root = self._own_preconditioner()

@@ -81,6 +81,8 @@ def measure_marginals(
             # Nearly all rows hold one value, and the rest may lie anywhere in the range.
             shares = (1 - _UNSEEN_TAIL) * found[key].shares + _UNSEEN_TAIL / len(edges[key][1:])
             found[key] = found[key]._replace(shares=shares)
+        elif crowded[key] is not None:
+            found[key] = _denoised(second, True, rows)._replace(blank=found[key].blank)
         else:
             found[key] = _refined(found[key], second, rows)
     return found
@@ -91,14 +93,18 @@ def _first_edges(schema: Schema) -> tuple[dict[Key, Floats], list[Key]]:
     edges, numbers = {Key(OUTCOME): family.bin_edges()}, [Key(OUTCOME)] * family.has_dispersion
     for index, column in enumerate(schema.columns):
         if codes := 2 if column.type == "boolean" else len(column.categories):
-            edges[Key(index)] = np.arange(codes + 1) - 0.5
+            edges[Key(index)] = _whole_numbers(codes)
             continue
         numbers.append(Key(index))
         edges[Key(index)] = number_edges(column.low, column.high)
         if column.type == "date":
             edges[Key(index)] = np.linspace(column.low, column.high, BINS + 1, dtype=np.float64)
-            edges[Key(index, WEEK)] = np.arange(round(WEEK) + 1) - 0.5
+            edges[Key(index, WEEK)] = _whole_numbers(round(WEEK))
     return edges, numbers
+
+
+def _whole_numbers(count: int) -> Floats:
+    return np.arange(count + 1, dtype=np.float64) - 0.5
 
 
 def _count(

@@ -106,10 +106,11 @@ def train_privately(
     total_rows = round(rows + earlier_rows)
     warnings = size_warnings(schema, accountant.members, total_rows, shares)
     if counted < 2 * doubt and not release:
-        warnings.append(
+        warnings.insert(
+            0,
             f"At {guarantee.describe()}, the noise hides most of what this few rows could teach. "
             "Each business relies mainly on its own rows. Add businesses, or agree on a larger "
-            "epsilon."
+            "epsilon.",
         )
     model = PooledModel(
         layout=schema,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from smallpool_server.training.private.census import PrivateCensus
-from smallpool_server.training.private.descent import Descent
+from smallpool_server.training.private.descent import Descent, shifted
 from smallpool_server.training.private.interactions import MOST_PRODUCTS, add_interactions
 from smallpool_server.training.run import Program
 from smallpool_shared.model.encoder import Form
@@ -91,7 +91,7 @@ def _centre(descent: Descent) -> Program[None]:
         gradient, noise = yield from descent.gradient(_CENTRING, 1, descent.mean)
         step = gradient[:, 0] / descent.rows
         trusted = 1 / (1 + (noise / descent.rows / (0.2 * delta)) ** 2)
-        descent.mean = descent.mean + np.outer(trusted * step, np.eye(descent.mean.shape[1])[0])
+        descent.mean = shifted(descent.mean, trusted * step)
     residuals.huber_delta, residuals.slope = delta, slope
 
 
