@@ -32,7 +32,7 @@ def groups_of(table: pd.DataFrame, column: str) -> tuple[str, list[str], Integer
             f"{MAX_GROUPS} groups. Name a column such as a region or an age band."
         )
     place = {key: code for code, key in enumerate(keys)}
-    codes = cells.spread([place.get(category_key(text), len(keys)) for text in cells.texts])
+    codes = cells.by_row([place.get(category_key(text), len(keys)) for text in cells.texts])
     return column, [*(printable(spellings[key]) for key in keys), _BLANK], codes.astype(np.int64)
 
 

@@ -49,9 +49,9 @@ class Inputs(Record):
 
 def standardise(x: Floats, limit: float, members: int = 1) -> Inputs:
     """Members that read every column. One that is constant, up to rounding, has no gain."""
-    centre, spread = x.mean(axis=0), x.std(axis=0)
-    varies = spread > 1e-12 * np.abs(centre)
-    scale = np.where(varies, spread, 1.0)
+    centre, sd = x.mean(axis=0), x.std(axis=0)
+    varies = sd > 1e-12 * np.abs(centre)
+    scale = np.where(varies, sd, 1.0)
     columns = np.tile(np.arange(x.shape[1]), (members, 1))
     gains = varies[columns]
     return Inputs(centre=centre, scale=scale, limit=limit, columns=columns, gains=gains)

@@ -8,8 +8,8 @@ COVERAGE_SLACK = 0.05  # the SmallML paper's B.3 acts at 85% when the target is 
 def wilson(hits: float, count: float, z: float = 1.96) -> tuple[float, float]:
     """The shares p with |hits / count - p| <= z sqrt(p (1 - p) / count)."""
     centre = (hits + z**2 / 2) / (count + z**2)
-    reach = z * math.sqrt(hits * (count - hits) / count + z**2 / 4) / (count + z**2)
-    return max(centre - reach, 0.0), min(centre + reach, 1.0)
+    margin = z * math.sqrt(hits * (count - hits) / count + z**2 / 4) / (count + z**2)
+    return max(centre - margin, 0.0), min(centre + margin, 1.0)
 
 
 def covers_too_few(covered: float, count: float, alpha: float, z: float) -> bool:

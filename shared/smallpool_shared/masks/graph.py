@@ -24,6 +24,6 @@ class Graph:
 
     def neighbours(self, member: int) -> list[int]:
         count, position = len(self._ring), self._position[member]
-        reach = math.ceil(math.log2(count))
-        near = {self._ring[(position + offset) % count] for offset in range(-reach, reach + 1)}
+        radius = math.ceil(math.log2(count))
+        near = {self._ring[(position + offset) % count] for offset in range(-radius, radius + 1)}
         return sorted(near - {member})

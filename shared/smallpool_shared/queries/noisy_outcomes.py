@@ -79,7 +79,7 @@ class NoisyOutcomes(NoisyQuery):
 def _own_level(model: PooledModel, state: RunState) -> Floats | None:
     """The thresholds assume it. None at a business whose latest training was not this model's."""
     design = state.get(Design)
-    terms = model.release and model.release.thresholds
+    terms = model.release.thresholds if model.release else None
     if terms is None or design is None or design.encoder.fingerprint != model.encoder.fingerprint:
         return None
     return OwnLevel.of(state, model.family.blocks).level - terms.level_centre
@@ -90,7 +90,7 @@ def _predictive(
 ) -> Predictive:
     values = align(rows, schema, model.layout).values
     f = np.nan_to_num(model.encoder.encode(values) @ model.population.mean.T + level)
-    terms = model.release and model.release.thresholds
+    terms = model.release.thresholds if model.release else None
     dispersion, inflation = (terms.dispersion, terms.inflation) if terms else (1.0, 1.0)
     return model.family.predict(
         Scores.known(f), dispersion, model.layout.exposure(values), inflation

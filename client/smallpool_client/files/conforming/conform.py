@@ -103,14 +103,14 @@ def read_column(cells: Cells, column: Column) -> FloatsWithBlanks:
         case "boolean":
             return _read_booleans(cells)
         case "category":
-            return cells.spread(_positions(cells.texts, column.categories))
+            return cells.by_row(_positions(cells.texts, column.categories))
 
 
 def _read_booleans(cells: Cells) -> FloatsWithBlanks:
     keys = [category_key(text) for text in cells.texts]
     odd = [i for i, key in enumerate(keys) if key not in TRUTH and key not in BLANK_WORDS]
     if not odd:
-        return cells.spread([TRUTH.get(key, math.nan) for key in keys])
+        return cells.by_row([TRUTH.get(key, math.nan) for key in keys])
     # A rare count, such as past cancellations, can show only 0 and 1 in the schema's sample.
     # Two of them still mean yes. A column of 1s and 2s alone is a code, and 99 a placeholder.
     filled = set(keys) - BLANK_WORDS
@@ -155,7 +155,7 @@ def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
                 f"{quote(text)} is not one of the outcomes ({quote_all(target.labels)}). "
                 "Correct it, or leave the cell blank if the outcome is not known yet.",
             )
-    return cells.spread(positions)
+    return cells.by_row(positions)
 
 
 def _refuse_the_opposite(cells: Cells, schema: Schema) -> None:

@@ -59,7 +59,7 @@ class Cells:
     def codes(self) -> NDArray[np.intp]:
         return self._distinct[0]
 
-    def spread(self, parsed: Sequence[float]) -> FloatsWithBlanks:
+    def by_row(self, parsed: Sequence[float]) -> FloatsWithBlanks:
         """From one number per text to one per row."""
         return np.array(parsed, dtype=np.float64)[self.codes]
 

@@ -80,7 +80,7 @@ def read_dates(cells: Cells) -> FloatsWithBlanks:
         if order not in found:
             cause = f"{quote(text)} does not fit the {order} order of this column. Correct it."
             raise cells.error(text, cause)
-    return cells.spread([readings[t][order] if t in readings else math.nan for t in cells.texts])
+    return cells.by_row([readings[t][order] if t in readings else math.nan for t in cells.texts])
 
 
 def _order(cells: Cells, readings: dict[str, Readings]) -> DateOrder:

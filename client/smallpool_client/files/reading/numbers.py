@@ -141,7 +141,7 @@ def _written(cells: Cells, unit: str) -> FloatsWithBlanks:
             raise cells.error(text, cause)
         values[text] = round(value * 100, 12) if number.unit == unit == "%" else value
     _check_units(cells, numbers, values, unit)
-    return cells.spread([values.get(text, math.nan) for text in cells.texts])
+    return cells.by_row([values.get(text, math.nan) for text in cells.texts])
 
 
 def _decimal_mark(cells: Cells, numbers: dict[str, Number]) -> Decimal:

@@ -30,16 +30,16 @@ def gained(desk: Desk, fields: Fields) -> Fields:
     }
     if not (standing.standard_error and standing.alone):
         return shown | {"verdict": "too few"}
-    together, alone, reach = standing.with_network, standing.alone, 2 * standing.standard_error
+    together, alone, margin = standing.with_network, standing.alone, 2 * standing.standard_error
 
     def saved(loss: float) -> float:
         return 1 - outputs.error(max(loss, 0) / alone)
 
-    verdict = "better" if alone - together > reach else "unclear"
+    verdict = "better" if alone - together > margin else "unclear"
     return shown | {
         "verdict": "worse" if standing.is_better_alone else verdict,
         "saved": saved(together),
-        "range": [saved(together + reach), saved(together - reach)],
+        "range": [saved(together + margin), saved(together - margin)],
         "errors": [
             {
                 "text": outputs.say_error(loss),
