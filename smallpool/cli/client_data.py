@@ -186,8 +186,8 @@ def predict(
     write_table(results, out)
     count = f"{len(table):,} {'customers' if source.orders else 'rows'}"
     lines = [f"Scored {count} with model version {scored.version}. Wrote {out}."]
-    if target.task == "binary":
-        lines.append(f"`probability` is the chance that '{target.name}' is '{target.labels[1]}'.")
+    if (event := scorer.model()[1].family.event) is not None:
+        lines.append(f"`probability` is the chance that '{target.name}' is '{event}'.")
     say([*lines, *gain_lines, *(f"Note: {note}" for note in scored.notes)])
 
 

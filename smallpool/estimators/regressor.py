@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from smallpool.estimators.base import Federated
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.families.registry import FAMILIES, family_type
 from smallpool_shared.model.prior import Prior
 from smallpool_shared.privacy.policy import YEARLY_EPSILON, EpsilonChoice
 from smallpool_shared.schema.schema import Schema, Task
@@ -51,7 +52,7 @@ class FederatedRegressor(RegressorMixin, Federated):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        if self.task in ("binary", "multiclass"):
+        if self.task in FAMILIES and not family_type(self.task).has_dispersion:
             raise SmallpoolError(f"For a {self.task} outcome, use FederatedClassifier.")
         self._train(*self._read(X, y, sample_weight), self.task)
         return self

@@ -1,14 +1,15 @@
-"""Measures of quality, in NumPy: scikit-learn takes longer to import than a report may take."""
+"""Measures of quality, on rows that the model did not see."""
 
 import math
 from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
-from smallpool_shared.families.logistic import sigmoid
 from smallpool_shared.families.outputs import Chances, Outputs
 from smallpool_shared.families.region import LabelSet, Region
 from smallpool_shared.inference.auc import auc
@@ -38,11 +39,10 @@ def _of_outputs(
     outputs: Outputs, expected: Floats, error: Figures, held: HeldOut, which: Which
 ) -> Figures:
     y, centred = held.y[which], expected[:, 0] - expected.mean()
-    misses = y - expected[:, 0]
     return error | {
-        "rmse": math.sqrt((misses**2).mean()),
-        "mae": float(np.abs(misses).mean()),
-        "r2": 1 - _ratio((misses**2).mean(), y.var()),
+        "rmse": metrics.root_mean_squared_error(y, expected),
+        "mae": metrics.mean_absolute_error(y, expected),
+        "r2": metrics.r2_score(y, expected) if y.var() else math.nan,
         "calibration_slope": _ratio(centred @ y, centred @ centred),
     }
 
@@ -51,10 +51,14 @@ def _of_outputs(
 def _(outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: Which) -> Figures:
     y, classes, called = held.y[which], outputs.watched, expected.argmax(axis=1)
     happened, chance = np.equal.outer(y, classes), expected[:, classes]
+    # Averaged over the classes for which each is defined.
+    *hits, _ = metrics.precision_recall_fscore_support(
+        y.astype(np.int64), called, labels=classes, average="macro", zero_division=np.nan
+    )
     return {
         "auc": auc_within(happened, chance, held.business[which], held.fold[which]),
-        "accuracy": float((called == y).mean()),
-        **_hits(happened, np.equal.outer(called, classes)),
+        "accuracy": metrics.accuracy_score(y, called),
+        **dict(zip(("precision", "recall", "f1"), map(float, hits), strict=True)),
         **error,
         "calibration_slope": logistic_slope(happened.ravel(), chance.ravel()),
     }
@@ -101,29 +105,8 @@ def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:
         return math.nan
     if events.min() >= others.max() or events.max() <= others.min():
         return math.nan  # separated, so the slope is infinite
-    x, line = np.column_stack([np.ones(len(odds)), odds - odds.mean()]), np.zeros(2)
-    for _ in range(50):
-        fitted = sigmoid(x @ line)
-        step = np.linalg.lstsq((x.T * (fitted * (1 - fitted))) @ x, (happened - fitted) @ x)[0]
-        line += step
-        if np.abs(step).max() < 1e-6:
-            return float(line[1])
-    return math.nan
-
-
-def _hits(happened: NDArray[np.bool_], called: NDArray[np.bool_]) -> Figures:
-    """Averaged over the classes (columns) for which each is defined."""
-    right, real, calls = (part.sum(axis=0) for part in (happened & called, happened, called))
-
-    def mean(top: Integers, bottom: Integers) -> float:
-        shares: FloatsWithBlanks = top[bottom > 0] / bottom[bottom > 0]
-        return _ratio(shares.sum(), len(shares))
-
-    return {
-        "precision": mean(right, calls),
-        "recall": mean(right, real),
-        "f1": mean(2 * right, real + calls),
-    }
+    line = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-8)
+    return float(line.fit(odds[:, None] - odds.mean(), happened).coef_[0, 0])
 
 
 def _ratio(top: float, bottom: float) -> float:

@@ -30,7 +30,7 @@ def leave_out(
     family, pieces = family_for(target), []
     for part in in_pieces(len(y)):
         f = score_draws(x[part], draws)
-        output, observed = outputs(target.task, f), Observations(y[part].repeat(len(draws)))
+        output, observed = outputs(family, f), Observations(y[part].repeat(len(draws)))
         losses = family.loss_at(observed, f.reshape(-1, family.blocks)).reshape(f.shape[:2])
         log_likelihood = -losses / dispersion - np.log(dispersion) / 2
         weights, pareto_k = leave_one_out_weights(log_likelihood)

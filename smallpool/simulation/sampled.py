@@ -6,11 +6,9 @@ import numpy as np
 
 from smallpool_client.local.model import Forecast, LocalModel
 from smallpool_shared.arrays import Floats
-from smallpool_shared.families.logistic import sigmoid
-from smallpool_shared.families.softmax import softmax
+from smallpool_shared.families.base import Family
 from smallpool_shared.families.values import Scores
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.schema import Task
 
 _ROWS_AT_ONCE = 128
 
@@ -25,11 +23,11 @@ class SampledModel(LocalModel):
         for part in in_pieces(len(rows)):
             f = score_draws(self.predictor.encoder.encode(rows.values[part]), self.draws)
             bounds = np.quantile(f[..., 0], [self.alpha / 2, 1 - self.alpha / 2], axis=1).T
-            expected = outputs(self.layout.target.task, f).mean(axis=1)
+            expected = outputs(self.family, f).mean(axis=1)
             pieces.append((f.mean(axis=1), f.var(axis=1), expected, bounds))
         mean, variance, expected, bounds = map(np.concatenate, zip(*pieces, strict=True))
         predictive = self.from_scores(rows, Scores(mean, variance)).predictive
-        if self.layout.target.labels:
+        if not self.family.has_dispersion:  # a number's mean is its mean score's
             predictive = replace(predictive, mean=expected)
         credible = self.family.inverse_link(bounds) if self.family.blocks == 1 else None
         return Forecast(predictive, predictive.region(self.thresholds), credible)
@@ -45,8 +43,7 @@ def score_draws(x: Floats, draws: Floats) -> Floats:
     return np.tensordot(x, draws, (1, 2))
 
 
-def outputs(task: Task, f: Floats) -> Floats:
-    """In each draw, the class probabilities (n, S, classes) or the forecast (n, S, 1)."""
-    if task == "binary":
-        return sigmoid(f * np.array([-1.0, 1.0]))
-    return softmax(f) if task == "multiclass" else f
+def outputs(family: Family, f: Floats) -> Floats:
+    """In each draw, the class probabilities (n, S, classes) or the mean (n, S, 1)."""
+    expected = family.expected_at(f.reshape(-1, f.shape[2]))
+    return expected.reshape(*f.shape[:2], expected.shape[1])

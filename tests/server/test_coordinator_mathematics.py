@@ -11,6 +11,7 @@ from smallpool_server.training.run import Run, Total
 from smallpool_shared.families.values import Sites
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import pack
+from smallpool_shared.privacy.accounting import noise_scale
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.sums.ask import Ask
 from tests.support.members import rows_for, schema_for, summed
@@ -63,4 +64,7 @@ def test_noisy_totals_keep_their_scale_after_a_dropout(was_answered):
         run.receive(summed(members, Ask("run", run.step, run.attempt, roster[1:], run.query)), 3)
     first, second = run.result
     assert [first.parts["rows"], second.parts["rows"]] == pytest.approx([90, 90], rel=1e-4)
-    assert second.noise == pytest.approx(2**0.5 * first.noise)
+    # The first was paid for twice, so both got a quarter of the budget.
+    assert [first.noise, second.noise] == pytest.approx(
+        [noise_scale(1.5**0.5, YEARLY.rho / 4)] * 2, rel=1e-4
+    )

@@ -80,7 +80,7 @@ def check_rows(rows: Rows, schema: Schema, limits: Limits) -> None:
     for column, values in zip(schema.columns, rows.values.T, strict=True):
         if not column.categories:
             _check_unit(column.name, values, column.low, column.high)
-    if not schema.target.labels:
+    if family_for(schema.target).has_dispersion:
         _check_unit(schema.target.name, rows.y, schema.target.low, schema.target.high)
 
 
@@ -96,11 +96,11 @@ def to_fit(rows: Rows, settings: Settings) -> Rows:
 def shareable(rows: Rows, schema: Schema) -> Rows:
     """The rows with no category, blank or extreme that fewer than SMALLEST_CELL of them hold."""
     values, y, target = rows.values.copy(), rows.y, schema.target
-    if target.labels:
-        # The summary of an outcome that one customer holds is that customer's row.
-        is_alone = family_for(target).lone_rows(y)
-        values[is_alone] = cells.hot_deck(rows.take(~is_alone), int(is_alone.sum()))
-    else:
+    family = family_for(target)
+    # The summary of an outcome that one customer holds is that customer's row.
+    is_alone = family.lone_rows(y)
+    values[is_alone] = cells.hot_deck(rows.take(~is_alone), int(is_alone.sum()))
+    if family.has_dispersion:
         y = cells.winsorised(y, target.low, target.high, _MARGIN)
     shared = rows.replace(values=values, y=y)
     is_coded = np.array([c.type in ("category", "boolean") for c in schema.columns], dtype=bool)

@@ -4,6 +4,7 @@ import numpy as np
 
 from smallpool_shared.arrays import Floats
 from smallpool_shared.clipping import clip_rows
+from smallpool_shared.families.base import Family
 from smallpool_shared.inference.ep import business_prior, fit_sites
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
@@ -13,6 +14,7 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.sums.folds import held_out
 
 _STEPS, _LEVEL_STEPS = 4, 12
+_ROWS_TO_AVERAGE = 2000
 # Multiples of the variance of slopes between businesses, and their log prior odds.
 _WIDENINGS, _LOG_ODDS = np.array([1.0, 8.0, 80.0]), np.array([0.0, -0.5, -2.0])
 
@@ -21,7 +23,9 @@ def private_start(model: PooledModel, release: Release, rows: Rows, counted: Row
     """`model` without the `counted` rows, so that leave-one-out scores at home stay honest."""
     mean = _without(model, release, counted.take(~held_out(counted, model.settings)))
     population = model.population.model_copy(update={"mean": mean})
-    population = _widened(model, population, rows.take(~held_out(rows, model.settings)))
+    rows = rows.take(~held_out(rows, model.settings))
+    x = model.encoder.encode(rows.values) if len(rows) else np.eye(1, len(model.encoder))
+    population = _at_its_rates(model.family, _widened(model, population, rows, x), x)
     return model.model_copy(update={"population": population})
 
 
@@ -48,7 +52,7 @@ def _without(model: PooledModel, release: Release, rows: Rows) -> Floats:
     return mean
 
 
-def _widened(model: PooledModel, population: Population, rows: Rows) -> Population:
+def _widened(model: PooledModel, population: Population, rows: Rows, x: Floats) -> Population:
     """
     The network learns how far levels differ, but cannot afford to for slopes. So each business
     takes the posterior mean of the log widening, from its own leave-one-out losses.
@@ -56,7 +60,7 @@ def _widened(model: PooledModel, population: Population, rows: Rows) -> Populati
     if len(rows) < 2:
         return population
     family, observed = model.family, model.layout.observations(rows)
-    x, between = model.encoder.encode(rows.values), population.between_variance
+    between = population.between_variance
     is_drift = model.encoder.follows_time(model.layout) & (model.encoder.form == Form.RAMP)
     is_slope = (model.encoder.form != Form.INTERCEPT) & ~is_drift
 
@@ -73,3 +77,19 @@ def _widened(model: PooledModel, population: Population, rows: Rows) -> Populati
         misfit = observed.weights.sum() / 2 * np.log(misfit + 1e-12)
     odds = np.exp(_LOG_ODDS - misfit + misfit.min())
     return wider(float(np.exp(np.average(np.log(_WIDENINGS), weights=odds))))
+
+
+def _at_its_rates(family: Family, population: Population, x: Floats) -> Population:
+    """
+    The noisy fit gets the rates right at known scores. Averaging over a score's variance would
+    then raise a rare outcome's chance, so the intercepts move to undo that.
+    """
+    scores = business_prior(population, None).scores(x[:_ROWS_TO_AVERAGE])
+    wanted = family.null_scores(family.expected_at(scores.mean).mean(axis=0) + 1e-12)
+    shift = np.zeros(family.blocks)
+    for _ in range(_STEPS):
+        averaged = family.expected(scores._replace(mean=scores.mean + shift)).mean(axis=0)
+        shift = shift + wanted - family.null_scores(averaged + 1e-12)
+    mean = population.mean.copy()
+    mean[:, 0] += shift
+    return population.model_copy(update={"mean": mean})

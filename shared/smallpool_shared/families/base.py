@@ -155,6 +155,10 @@ class Family(ABC):
     def expected(self, scores: Scores, exposure: FloatsWithBlanks | None = None) -> Floats:
         """Class probabilities (n, classes), or the mean (n, 1) in the target's units."""
 
+    def expected_at(self, f: Floats) -> Floats:
+        """The same at known scores (n, K)."""
+        return self.expected(Scores.known(f))
+
     @abstractmethod
     def predict(
         self,

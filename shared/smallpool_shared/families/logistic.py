@@ -51,6 +51,9 @@ class Logistic(Labels):
         event = np.minimum(_averaged(*scores)[0], 1)
         return np.column_stack([1 - event, event])
 
+    def expected_at(self, f: Floats) -> Floats:
+        return sigmoid(f * np.array([-1.0, 1.0]))
+
     def inverse_link(self, f: Floats, exposure: FloatsWithBlanks | None = None) -> Floats:
         return sigmoid(f)
 

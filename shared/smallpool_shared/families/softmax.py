@@ -87,6 +87,9 @@ class Softmax(Labels):
         probabilities: Floats = self._at_points(scores)[0].mean(axis=2)
         return probabilities
 
+    def expected_at(self, f: Floats) -> Floats:
+        return softmax(f)
+
     def loss_at(self, observed: Observations, f: Floats) -> Floats:
         return self.loss_of(observed.y, softmax(f))
 

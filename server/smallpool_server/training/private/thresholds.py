@@ -12,8 +12,10 @@ from smallpool_shared.inference.conformal import fewest_scores
 from smallpool_shared.privacy.release import ThresholdTerms
 from smallpool_shared.queries.noisy_scores import LARGEST_SQUARE, NoisyScores
 
-_COARSE_EDGES = np.geomspace(0.02, 20, 11)
+_COARSE_EDGES = np.geomspace(0.02, 10, 10)
 _COARSE_PART = 0.3
+# Noise in far cells can lift a quantile a long way, but scores thin out about as exp(-score) does.
+_WIDEST_CELL = 1.3
 _CAUTION = 0.5  # standard deviations of the noise, in favour of coverage
 _MOST_ROWS = 40.0  # these scores are of the shared model, and a business's own differ
 _SQUARES_WEIGHT = 0.7
@@ -57,6 +59,7 @@ def pool_thresholds(
     levels = 1 - np.array([min(3 * alpha, (1 + alpha) / 2), alpha])
     coarse = (Marginal.of(logs, np.append(c, 0)) for c in map(_with_total, counts, sizes))
     edges = np.exp([group.quantiles(levels) for group in coarse]) / scale
+    edges[:, 1] = np.minimum(edges[:, 1], edges[:, 0] + _WIDEST_CELL)
     counts, noise, scale = yield from count(edges, 1 - _COARSE_PART)
 
     wanted = np.maximum(alpha - (1 + _CAUTION * noise) / sizes, alpha / 4)
