@@ -84,7 +84,7 @@ class Account:
         self._state.put(spending)
         self._state.put(budget.with_spent(customers, spent[:-1], float(spent[-1])))
         run = run.model_copy(update={"spent": run.spent + most * share.rho})
-        return run, np.sqrt(squared[:-1]) * customers.shares
+        return run, query.weights_for(squared[:-1]) * customers.shares
 
     def _limits(self, budget: RunBudget) -> list[Guarantee]:
         return [budget.guarantee, *filter(None, [self.own])]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_client.files.conforming.keys import keys_from_values
-from smallpool_shared.arrays import Floats, Words
+from smallpool_shared.arrays import Floats, Integers, Words
 from smallpool_shared.schema.rows import Rows
 
 
@@ -29,3 +29,10 @@ class Customers(NamedTuple):
 def has_id(rows: Rows) -> NDArray[np.bool_]:
     """For rows under the schema that they were read with: `align` changes values, not keys."""
     return np.not_equal(rows.keys, keys_from_values(rows.values))
+
+
+def repeats_before(keys: Words) -> Integers:
+    """For each key (n,), how many earlier ones equal it."""
+    order, repeats = np.argsort(keys, kind="stable"), np.zeros(len(keys), dtype=np.int64)
+    repeats[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return repeats

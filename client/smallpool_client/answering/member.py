@@ -10,7 +10,7 @@ from smallpool_client.answering import rules
 from smallpool_client.answering.account import Account, Clock
 from smallpool_client.answering.budget_status import BudgetStatus
 from smallpool_client.answering.exact import ExactResponder
-from smallpool_client.answering.noisy import Noise, secure_noise
+from smallpool_client.answering.noisy import MISFITS, Noise, secure_noise
 from smallpool_client.answering.private import PrivateResponder
 from smallpool_client.answering.progress import THIS_CHECK, LastAnswer, Move, folder_of, move
 from smallpool_client.answering.rules import Limits
@@ -141,5 +141,5 @@ def _computing() -> Iterator[None]:
             yield
     except Refusal:
         raise
-    except (ValueError, IndexError, ArithmeticError) as error:
+    except MISFITS as error:
         raise Refusal("the query does not fit the network's schema") from error

@@ -52,8 +52,8 @@ class PrivateResponder:
 
     def repeats(self, ask: Ask, last: LastAnswer) -> bool:
         """
-        A sum for a new roster gets new noise, paid for again: with the same noise, two totals
-        would differ by one member's answer and only its share of noise.
+        A sum for a new roster or new masks gets new noise, paid for again: with the same noise,
+        two totals would show one member's answer with only its share of noise.
         """
         return isinstance(ask.query, OpenRun | NoisyStep) or ask.audience == last.audience
 

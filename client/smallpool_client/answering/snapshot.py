@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from smallpool_client.answering.customers import repeats_before
 from smallpool_client.answering.rules import SNAPSHOT_STEP
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.arrays import Words
@@ -91,10 +92,7 @@ def _moved(shared: tuple[SharedSet, ...], schema: Schema, rows: Rows) -> Snapsho
 def _marks(rows: Rows) -> Words:
     """One per row, from its key and outcome, and distinct where rows repeat."""
     marks = scramble(rows.keys ^ scramble(rows.y.view(np.uint64)))
-    order = np.argsort(marks, kind="stable")
-    repeat = np.arange(len(marks)) - np.searchsorted(marks[order], marks[order])
-    marks[order] += repeat.astype(np.uint64)
-    return marks
+    return marks + repeats_before(marks).astype(np.uint64)
 
 
 def _is_far(shared: tuple[SharedSet, ...], rows: Rows) -> bool:

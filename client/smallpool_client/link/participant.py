@@ -24,7 +24,8 @@ def respond(request: Request, member: Member, masker: Masker) -> tuple[Reply, Di
         purpose = query.purpose
         # Before the member computes, so that a bad introduction costs no privacy budget.
         masker.prepare(place, request.question.introduction)
-        words = member.answer(Ask(place.run, place.step, place.attempt, masker.roster, query))
+        ask = Ask(place.run, place.step, place.attempt, masker.roster, query, masker.public_key)
+        words = member.answer(ask)
         masked, refusal = masker.mask(place, content, words), ""
         reply = Reply(place=place, masked=masked)
     except SmallpoolError as error:

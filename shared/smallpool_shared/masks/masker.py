@@ -46,6 +46,10 @@ class Masker:
     def roster(self) -> tuple[str, ...]:
         return tuple(self._state.roster.names)
 
+    @property
+    def public_key(self) -> bytes:
+        return self._state.signed_key.public_key
+
     def join_roster(self, place: Place, roster: Roster) -> SignedKey:
         """A fresh key, or the same one again if this is the roster already joined."""
         if (place, roster) != (self._state.formed, self._state.roster) or not self.roster:

@@ -9,6 +9,7 @@ import math
 from abc import abstractmethod
 from typing import ClassVar, final
 
+import numpy as np
 from pydantic import Field
 
 from smallpool_shared.arrays import Floats
@@ -24,12 +25,13 @@ from smallpool_shared.wire.records import Record
 
 MAX_NOISY_WORDS = 100_000  # exact noise takes about 10 microseconds a number
 LEAST_SHARE = 1e-4  # with LEAST_RHO, it keeps the noise from overflowing a word
+MOST_RHO = 1e4  # shares of noise add up to a Gaussian only while each is many words wide
 
 
 class BudgetShare(Record):
     """A run of cost `run_rho` still means to spend the share `left`, and `part` of that now."""
 
-    run_rho: float = Field(ge=LEAST_RHO)
+    run_rho: float = Field(ge=LEAST_RHO, le=MOST_RHO)
     left: float = Field(ge=LEAST_SHARE, le=1)
     part: float = Field(ge=LEAST_SHARE, le=1)
 
@@ -83,7 +85,7 @@ class NoisyQuery(PrivateQuery):
 
     @abstractmethod
     def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
-        """sum_i w_i f(row_i), for some of the rows. Whether it raises may not depend on them."""
+        """sum_i w_i f(row_i), for a block of rows. A row that it raises on counts for nothing."""
 
     def prepare(self, schema: Schema, state: WritableRunState) -> None:
         """Store what this query brings for later ones. It runs before `summed`, at each attempt."""
@@ -105,6 +107,16 @@ class NoisyQuery(PrivateQuery):
     def sensitivity(self) -> float:
         """In words. Rounding moves each by at most 1, and floating-point error by less than 1."""
         return 2.0**self.bits + 2 * math.sqrt(size_of(self.summed_shapes()))
+
+    def weights_for(self, squared: Floats) -> Floats:
+        """
+        The weights that cost the share `squared` of rho. Rounding does not shrink with a weight,
+        so it is taken off: else tiny weights would buy its effect for nothing, again and again.
+        """
+        rounding = self.sensitivity() / 2.0**self.bits - 1
+        bought = np.sqrt(squared)
+        weights: Floats = np.maximum(bought - (1 - bought) * rounding, 0)
+        return weights
 
     def noise_scale(self) -> float:
         """In words: the standard deviation that the sum needs."""

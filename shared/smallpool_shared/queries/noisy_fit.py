@@ -37,6 +37,8 @@ class NoisyCurvature(DesignQuery):
 
     def summed(self, schema: Schema, rows: Rows, weights: Floats, state: RunState) -> Parts:
         design = state.need(Design)
+        if len(design.preconditioner) != self.width:  # one number would be copied to every entry
+            raise ValueError("the width does not fit the preconditioner")
         z = design.clipped(design.encoder.encode(rows.values))
         products = (z.T * self.fitted(rows, weights, state)) @ z
         return {"products": pack(products) * entry_weights(self.width)}

@@ -11,7 +11,8 @@ from smallpool_shared.sums.query import Query
 class Ask:
     """
     `step` counts the totals that `run` has received. After a dropout the same step is asked
-    again, of a smaller `roster`, with the next `attempt`.
+    again, of a smaller `roster`, with the next `attempt`. `mask_key` is the member's public key for
+    this roster: under new keys, the others could be asked something else in the same place.
     """
 
     run: str
@@ -19,6 +20,7 @@ class Ask:
     attempt: int
     roster: tuple[str, ...]
     query: Query
+    mask_key: bytes = b""
 
     @cached_property
     def members(self) -> int:
@@ -27,4 +29,5 @@ class Ask:
     @cached_property
     def audience(self) -> str:
         """Names the one total that an answer can go into."""
-        return hashlib.sha256(repr((self.attempt, sorted(self.roster))).encode()).hexdigest()
+        named = repr((self.attempt, sorted(self.roster))).encode()
+        return hashlib.sha256(named + self.mask_key).hexdigest()
