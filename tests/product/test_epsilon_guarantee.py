@@ -1,199 +1,146 @@
 """
-The guarantee itself. The noise cannot be seeded, so each statistical check allows five standard
-errors: a false alarm is rarer than one run in 100,000.
+Attempts to read synthetic customers from whole runs. Each must fail with noise, and work without.
+
+The bound is the Gaussian trade-off curve, which is far tighter than (epsilon, delta): sums with
+Gaussian noise that cost rho in all tell two neighbours apart no better than one draw tells N(0, 1)
+from N(mu, 1), where mu^2 = 2 rho (Dong, Roth and Su 2022).
 """
 
 import math
 
 import numpy as np
 import pytest
-from scipy.stats import beta
+from scipy.special import ndtr
+from scipy.stats import mannwhitneyu
 
-from smallpool_client.answering import noisy
+from smallpool.simulation.noise import SeededNoise
+from smallpool.simulation.transports.memory import carry
 from smallpool_client.answering.member import Member
-from smallpool_client.answering.rules import Limits
-from smallpool_shared.privacy import accounting
-from smallpool_shared.privacy.noisy_query import NoisyQuery
-from smallpool_shared.privacy.run_state import RunState
-from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
-from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
-from smallpool_shared.queries.registry import QUERIES
-from smallpool_shared.sums.ask import Ask
-from tests.support.members import (
-    TARGETS,
-    joined,
-    network,
-    one_row,
-    recorded,
-    rows_for,
-    schema_for,
-)
-from tests.support.private import for_life, no_noise, opened, share_of
+from smallpool_client.local import adapt
+from smallpool_server.training.program import train
+from smallpool_shared.privacy.noisy_query import NoisyQuery, NoisyStep
+from smallpool_shared.queries.grow import Grow
+from smallpool_shared.schema.rows import Rows
+from smallpool_shared.schema.schema import Column
+from smallpool_shared.settings import Settings
+from smallpool_shared.sums.fixed_point import from_words
+from smallpool_shared.sums.query import flatten
+from smallpool_shared.trees.forest import leaves_of, look_up
+from tests.support.members import joined, recorded, rows_for, schema_for, seeded
+from tests.support.private import YEARLY
 
-TRIALS = 1000
-BUDGET = for_life(1)
+MU = math.sqrt(2 * YEARLY.rho)
 
 
-def exact(query, schema, rows, weights=1.0):
-    with np.errstate(all="ignore"):
-        return noisy.exact_sum(query, schema, rows, np.ones(len(rows)) * weights, RunState())
+def with_noise(schema, tables, kept, seed=0):
+    """Members under the defaults, who draw only the share `kept` of the noise's deviation."""
+
+    def noise(business):
+        whole = SeededNoise(seed=seed, business=business)
+        return lambda values, scale, draw: whole(values, kept * scale, draw)
+
+    return {str(k): Member(schema, rows, noise=noise(k)) for k, rows in enumerate(tables)}
 
 
-def queries_of_a_run(schema):
-    return [item.query for item in recorded(network(schema), epsilon=1.0)[1][1:]]
+def read_from_trees(seen, values):
+    """
+    A vote (n,) on each outcome, from that customer's columns alone. Where a node and a candidate
+    cut leave one row in a cell that the customer falls in, the gradient's sign is its outcome.
+    """
+    votes, rounds = np.zeros(len(values)), [item for item in seen if isinstance(item.query, Grow)]
+    for query, total, _ in rounds:
+        answers = rounds[0].query.plan.cuts.answers(values)
+        reached = leaves_of(answers, query.questions)[:, :, :-2]
+        nodes = look_up(query.nodes[..., None], reached)[..., 0]  # (A, F, D, n)
+        splits = np.pad(total["splits"], ((1, 0), (0, 0), (0, 0)))
+        cells = np.stack([splits[..., -1:] - splits[..., :-1], splits[..., :-1]], axis=-1)
+        signs = np.sign(cells[:, 0]) * (cells[:, 1] == 1)  # (nodes, C, side)
+        sides, candidates = answers[query.candidates][:, :, None], np.arange(signs.shape[1])
+        votes += signs[nodes[:, :, :, None], candidates[:, None], sides].sum(axis=(0, 1, 2, 3))
+    return votes
 
 
-@pytest.mark.parametrize(("weight", "counts_as"), [(0.25, 0.25), (1e6, 1)])
-def test_a_sample_weight_never_adds_to_a_rows_pull(weight, counts_as):
-    rows = rows_for(schema := schema_for(), 5, 0)
-    for query in queries_of_a_run(schema):
-        found = exact(query, schema, rows.replace(weight=np.full(5, weight)))
-        np.testing.assert_array_equal(found, exact(query, schema, rows, counts_as))
+@pytest.mark.parametrize("epsilon", [None, "auto"])
+def test_reading_outcomes_from_the_tree_totals_of_one_ordinary_run(epsilon, monkeypatch):
+    """The outcomes have nothing to do with the columns, so guessing gets half of them right."""
+    monkeypatch.setattr(adapt, "with_own_pattern", lambda model, rows, fit: fit)
+    schema = schema_for(numbers=8)
+    tables = coin_flips(schema, 10, 100)
+    members = {str(k): seeded(schema, rows, k) for k, rows in enumerate(tables)}
+    rows = joined(*tables)
+    votes = read_from_trees(recorded(members, epsilon=epsilon)[1], rows.values)
+    is_read = np.abs(votes) > 1  # one cell may hold someone else, if it leaves out this one's fold
+    if epsilon is None:
+        assert is_read.mean() > 0.2
+        assert np.mean((votes > 0)[is_read] == rows.y[is_read]) > 0.9
+    else:
+        assert not votes.any()
 
 
-def strange_rows(schema, count):
+def coin_flips(schema, businesses, count):
     rng = np.random.default_rng(0)
-    odd = [0, 1, -1, 3, 10, -10, 1e300, -1e300, np.nan]
-    for _ in range(count):
-        numbers = rng.choice(odd, len(schema.columns) - 1) * rng.choice([1, rng.random()])
-        y = (
-            rng.integers(len(schema.target.labels))
-            if schema.target.labels
-            else rng.choice(odd[:-1])
+    tables = (rows_for(schema, count, [1, k]) for k in range(businesses))
+    return [rows.replace(y=rng.integers(2, size=count).astype(float)) for rows in tables]
+
+
+def read_from_noisy_totals(members):
+    """
+    The log likelihood ratio (n,) of each customer's two outcomes, which no attempt can beat. The
+    reader knows every column, every other outcome and each business's noisy level.
+    """
+    schema, ratios = members["0"].schema, []
+    y = np.concatenate([member.rows.y for member in members.values()]).astype(int)
+
+    def added(query, member, row, outcome):
+        row = member.rows.take([row]).replace(y=np.array([outcome]))
+        parts = query.summed(schema, row, np.ones(1), member.private.run_state())
+        return flatten(query.summed_shapes(), parts)
+
+    def read(ask, words):
+        if not isinstance(query := ask.query, NoisyQuery) or isinstance(query, NoisyStep):
+            return
+        either = np.array(
+            [
+                [added(query, member, row, outcome) for outcome in (0.0, 1.0)]
+                for member in members.values()
+                for row in range(len(member.rows))
+            ]
         )
-        yield one_row([*numbers, rng.choice([-1, 0, 1, 2, 3, np.nan])], y)
+        true = either[np.arange(len(y)), y]
+        own = from_words(words, query.bits)[:-1] - (true.sum(axis=0) - true)
+        misfit = ((own[:, None] - either) ** 2).sum(axis=2) * query.share.rho
+        ratios.append(misfit[:, 0] - misfit[:, 1])
+
+    carry(train(schema, Settings(), len(members)), members, on_total=read)
+    return np.sum(ratios, axis=0), y
 
 
-def crafted(query):
-    """The query with each array that a coordinator chooses pushed to extremes."""
-    for factor in (0.0, -1e3, 1e300):
-        for name in {"mean", "stretch"} & set(type(query).model_fields):
-            yield query.model_copy(update={name: getattr(query, name) * factor})
-        if encoder := getattr(query, "encoder", None):
-            scaled = (f._replace(scale=f.scale * factor / 1e9) for f in encoder.features())
-            yield query.model_copy(update={"encoder": encoder.with_features(scaled)})
-    if isinstance(query, NoisyCounts):
-        shuffled = Bins(column=0, edges=np.array([2.0, -1.0, 1.0, -2.0, 0.0]))
-        yield query.model_copy(update={"bins": (shuffled, shuffled)})
+@pytest.mark.parametrize(("kept", "is_private"), [(1, True), (0.2, False), (0, False)])
+def test_the_best_reading_of_a_default_runs_totals(kept, is_private):
+    """Another outcome is one customer removed and one added, so the two lie 2 mu apart."""
+    schema = schema_for(numbers=20)
+    ratios, y = read_from_noisy_totals(with_noise(schema, coin_flips(schema, 8, 30), kept))
+    right, bound = np.mean((ratios > 0) == y), ndtr(MU)
+    assert (right < bound + 2 * math.sqrt(bound * (1 - bound) / len(y))) == is_private
+    assert kept or right == 1
 
 
-@pytest.mark.parametrize("task", TARGETS)
-def test_claimed_sensitivity_is_the_largest_change_that_a_row_causes(task):
-    schema = schema_for(task)
-    others = rows_for(schema, 30, 1)
-    last_of_each_kind = {type(query): query for query in queries_of_a_run(schema)}
-    # Monitoring's query is measured with the other tests of monitoring.
-    assert {NoisyOutcomes, *last_of_each_kind} == {
-        kind for kind in QUERIES if issubclass(kind, NoisyQuery)
-    }
-    for honest in last_of_each_kind.values():
-        largest = {}
-        for k, query in enumerate([honest, *crafted(honest)]):
-            without = exact(query, schema, others)
-            largest[k] = max(
-                np.linalg.norm(exact(query, schema, joined(row, others)) - without)
-                for row in strange_rows(schema, 15 if k else 100)
-            )
-        assert max(largest.values()) <= honest.sensitivity()
-        assert largest[0] > 0.97 * honest.sensitivity()
-
-
-@pytest.mark.parametrize("task", TARGETS)
-def test_a_customer_of_many_rows_moves_an_answer_no_more_than_one_row_can(task):
-    schema = schema_for(task)
-    others, strange = rows_for(schema, 30, 1), list(strange_rows(schema, 20))
-
-    def answer(query, rows):
-        member = Member(schema, rows, noise=no_noise)
-        return member.answer(Ask(opened(member, BUDGET), 1, 0, tuple("abc"), query)).view(np.int64)
-
-    for query in {type(query): query for query in queries_of_a_run(schema)}.values():
-        moves = [
-            np.linalg.norm(answer(query, joined(*customer, others)) - answer(query, others))
-            for customer in (strange, *([row] * 50 for row in strange))
-        ]
-        assert 0.9 * query.sensitivity() < max(moves) <= query.sensitivity()
-
-
-def test_a_row_moves_the_answer_in_proportion_to_its_weight():
-    schema = schema_for()
-    for query in queries_of_a_run(schema):
-        for row in strange_rows(schema, 5):
-            assert np.linalg.norm(exact(query, schema, row, 0.3)) <= 0.3 * query.sensitivity()
-
-
-@pytest.mark.parametrize("epsilon", [0.01, 1.0, 3.0, 1000.0])
-def test_the_cost_of_an_epsilon_converts_back_to_it(epsilon):
-    rho = accounting.rho_of(epsilon)
-    assert 0.999 * epsilon < accounting.epsilon_of(rho) <= epsilon
-    # At least as tight as Bun and Steinke's closed form.
-    assert epsilon <= rho + 2 * math.sqrt(rho * math.log(1 / accounting.DELTA))
-
-
-def test_opendp_charges_for_the_noise_what_the_budget_does():
-    query = NoisyCounts(share=share_of(for_life(3), part=0.2, left=0.5))
-    charged = accounting._gaussian(query.noise_scale()).map(query.sensitivity())
-    assert charged == pytest.approx(0.1 * accounting.rho_of(3.0))
-
-
-@pytest.mark.parametrize(
-    ("trusts", "members", "share"), [(True, 3, 1 / 2), (True, 11, 1 / 10), (False, 11, 1)]
-)
-def test_the_other_members_alone_add_enough_noise(trusts, members, share):
-    schema = schema_for()
-    query = NoisyCounts(
-        share=share_of(BUDGET), bins=(Bins(column=OUTCOME, edges=np.arange(5000.0)),)
-    )
-    member = Member(schema, rows_for(schema, 0, 0), Limits(trusts_members=trusts))
-    ask = Ask(opened(member, BUDGET), 1, 0, tuple(map(str, range(members))), query)
-    words = member.answer(ask).view(np.int64)
-    assert words[:-1].var() / query.noise_scale() ** 2 == pytest.approx(share, rel=0.1)
-    assert words[-1] / 2**query.bits == pytest.approx(share)
-
-
-def guesses(trials, noise=noisy.secure_noise):
-    """
-    The likelihood-ratio statistic of trials with the planted row and without. The guesser knows
-    every other row and the third member's noise, and spends the budget on one query of each kind.
-    """
-    schema, row = schema_for(numbers=2), one_row([4, 4, 3], 0)
-    kinds = {type(query): query for query in queries_of_a_run(schema)}.values()
-    shares = [share_of(BUDGET, left=left / 3, part=1 / left) for left in (3, 2, 1)]
-    queries = [q.model_copy(update={"share": s}) for q, s in zip(kinds, shares, strict=True)]
-    rows = {name: rows_for(schema, 8, k) for k, name in enumerate("ab")}
-    known = [exact(query, schema, joined(*rows.values())) for query in queries]
-    signals = [exact(query, schema, row) / query.noise_scale() ** 2 for query in queries]
-    is_present, statistics = np.arange(trials) % 2 == 1, np.zeros(trials)
-    for trial in range(trials):
-        own = rows | ({"a": joined(rows["a"], row)} if is_present[trial] else {})
-        members = [Member(schema, held, noise=noise) for held in own.values()]
-        for member in members:
-            opened(member, BUDGET, "run")
-        for step, query in enumerate(queries):
-            ask = Ask("run", step + 1, 0, ("a", "b", "c"), query)
-            total = sum(member.answer(ask).view(np.int64) for member in members)
-            statistics[trial] += (total[:-1] - known[step]) @ signals[step]
-    return statistics[is_present], statistics[~is_present]
-
-
-def breaks_the_bound(present, absent, epsilon=1.0):
-    """Whether TPR > e^epsilon FPR + delta at any threshold, beyond Clopper-Pearson limits."""
-    for threshold in np.quantile([*present, *absent], np.linspace(0.05, 0.95, 19)):
-        hits, alarms = (present > threshold).sum(), (absent > threshold).sum()
-        least_tpr = beta.ppf(1e-7, hits, len(present) - hits + 1)
-        most_fpr = beta.isf(1e-7, alarms + 1, len(absent) - alarms)
-        if least_tpr > math.exp(epsilon) * most_fpr + accounting.DELTA:
-            return True
-    return False
-
-
-def test_guesses_at_whether_a_row_was_present_obey_the_bound():
-    present, absent = guesses(TRIALS)
-    assert not breaks_the_bound(present, absent)
-    # The bound is loose in the middle, so check also how far apart the two cases are.
-    separation = (present.mean() - absent.mean()) / absent.std()
-    assert separation < math.sqrt(2 * accounting.rho_of(1.0)) + 5 * math.sqrt(4 / TRIALS)
-
-
-def test_guesses_break_the_bound_without_the_noise():
-    assert breaks_the_bound(*guesses(TRIALS, no_noise))
+@pytest.mark.parametrize(("kept", "is_private"), [(1, True), (0, False)])
+def test_telling_planted_customers_from_absent_ones_in_the_published_model(kept, is_private):
+    """Each is a churner with a plan of their own, planted or not by the toss of a coin."""
+    plans, trials, rng = 40, 12, np.random.default_rng(0)
+    *numbers, _ = (schema := schema_for(numbers=2)).columns
+    plan = Column(name="plan", type="category", categories=tuple(map(str, range(3 + plans))))
+    schema = schema.model_copy(update={"columns": (*numbers, plan)})
+    values = np.column_stack([np.zeros((plans, 2)), 3 + np.arange(plans)])
+    candidates = Rows(values=values, y=np.ones(plans), keys=np.arange(plans, dtype=np.uint64))
+    is_planted, scores = rng.random((trials, plans)) < 0.5, np.zeros((trials, plans))
+    for trial, planted in enumerate(is_planted):
+        first, *others = (rows_for(schema, 50, [trial, k]) for k in range(6))
+        tables = [joined(first, candidates.take(planted)), *others]
+        model = recorded(with_noise(schema, tables, kept, trial), epsilon="auto")[0]
+        scores[trial] = model.encoder.encode(values) @ model.population.mean[0]
+    scores -= scores.mean(axis=1, keepdims=True)
+    present, absent = scores[is_planted], scores[~is_planted]
+    auc = mannwhitneyu(present, absent).statistic / (len(present) * len(absent))
+    assert auc < ndtr(MU / math.sqrt(2)) if is_private else auc > 0.95

@@ -10,7 +10,7 @@ from smallpool_client.answering.member import Member
 from smallpool_client.answering.rules import Limits
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_server.training.program import train
-from smallpool_shared.errors import Refusal, SmallpoolError
+from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.privacy.noisy_query import NoisyQuery, OpenRun
@@ -19,6 +19,7 @@ from smallpool_shared.settings import Settings
 from tests.support import public
 from tests.support.generated import covered, generated
 from tests.support.members import TARGETS, joined, network, recorded, rows_for, schema_for, seeded
+from tests.support.private import Leaver
 
 
 def private(members, epsilon=3.0, **options):
@@ -143,15 +144,6 @@ def test_a_transfer_prior_helps_and_is_kept_in_retraining(new_rows):
     assert (second.encoder.fingerprint == first.encoder.fingerprint) == (new_rows == 20)
     assert second.encoder.base
     assert second.prior_use.trust > 0.5
-
-
-class Leaver(Member):
-    last_step = 0
-
-    def answer(self, ask):
-        if ask.step > self.last_step:
-            raise Refusal("it went offline")
-        return super().answer(ask)
 
 
 @pytest.mark.parametrize("last_step", [-1, 0, 1, 4, 7])

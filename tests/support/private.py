@@ -3,6 +3,9 @@
 import uuid
 from dataclasses import dataclass
 
+from smallpool_client.answering.member import Member
+from smallpool_shared.errors import Refusal
+from smallpool_shared.privacy.design import Design, DesignQuery
 from smallpool_shared.privacy.noisy_query import BudgetShare, OpenRun
 from smallpool_shared.privacy.policy import YEARLY_EPSILON, Guarantee
 from smallpool_shared.privacy.spending import RunBudget
@@ -41,3 +44,19 @@ def opened(member, budget, run=None):
     run = run or uuid.uuid4().hex
     member.answer(Ask(run, 0, 0, ("a", "b", "c"), OpenRun(budget=budget)))
     return run
+
+
+def with_design(query, member):
+    """The query, bringing along the design that the member holds."""
+    if not isinstance(query, DesignQuery):
+        return query
+    return query.model_copy(update={"design": member.private.run_state().need(Design)})
+
+
+class Leaver(Member):
+    last_step = 0
+
+    def answer(self, ask):
+        if ask.step > self.last_step:
+            raise Refusal("it went offline")
+        return super().answer(ask)

@@ -17,10 +17,9 @@ from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.registry import QUERIES, parse_query
 from smallpool_shared.sums.ask import Ask
-from smallpool_shared.wire import record_pb2 as pb
-from smallpool_shared.wire.records import _write
+from tests.support.fuzz import as_bytes, wrong_queries
 from tests.support.members import NO_NOISE, network, recorded, rows_for, schema_for
-from tests.support.private import YEARLY, opened, share_of
+from tests.support.private import YEARLY, opened, share_of, with_design
 
 SCHEMA = schema_for()
 ROWS = rows_for(SCHEMA, 60, [0, 0])
@@ -38,11 +37,12 @@ def uses():
         for settings in ({}, {"epsilon": 1.0}, {"model": "linear", "calibration": "local"}):
             member, stored = Member(SCHEMA, ROWS, NO_NOISE), {}
             for step, item in enumerate(recorded(network(SCHEMA, 4, 150), **settings)[1]):
-                found.setdefault(type(item.query), (item.query, step, stored))
                 member.answer(Ask("run", step, 0, ROSTER, item.query))
+                found.setdefault(type(item.query), (with_design(item.query, member), step, stored))
                 stored = stored | member.changes()
-        model, member = recorded(network(SCHEMA), epsilon="auto")[0], Member(SCHEMA, ROWS)
-        model = model.model_copy(update={"thresholds": np.ones(2)})
+        members = network(SCHEMA)
+        model, member = recorded(members, epsilon="auto")[0], members["b0"]
+        member.private.forget(ROWS.keys)  # so that its rows count as later ones
         opened(member, budget := check_budget(YEARLY.guarantee), "run")
         query = NoisyOutcomes(share=share_of(budget), model=model, older=model)
         yield found | {NoisyOutcomes: (query, 1, member.changes())}
@@ -73,44 +73,6 @@ def bounded_memory():
     assert peak < MOST_BYTES
 
 
-def fields(value, path=()):
-    items = enumerate(value) if isinstance(value, tuple) else ()
-    for name, item in value.items() if isinstance(value, dict) else items:
-        yield (*path, name), item
-        yield from fields(item, (*path, name))
-
-
-def replaced(value, path, new):
-    if not path:
-        return new
-    changed = dict(value) if isinstance(value, dict) else list(value)
-    changed[path[0]] = replaced(value[path[0]], path[1:], new)
-    return changed
-
-
-def wrong_versions(value):
-    if isinstance(value, np.ndarray):
-        huge = 2**40 if value.dtype.kind == "i" else 1e300
-        shapes = [value[:0], value[..., :1], value[None], value.T, value.ravel()[:1].reshape(-1)]
-        sums = [
-            np.asarray(value.sum()),
-            np.concatenate([value, value]),
-            np.zeros_like(value),
-            -value,
-        ]
-        return [*shapes, *sums, np.full_like(value, huge), np.full_like(value, -huge)]
-    if isinstance(value, int | float):
-        return [type(value)(v) for v in (0, -1, 2**40, -(2**40))] + [1e-300, 1e300]
-    return [None, (), value * 2] if isinstance(value, tuple | str) else [None]
-
-
-def as_bytes(query, body):
-    message = pb.Record(kind=query.kind, version=query.format())
-    for name, value in body.items():
-        _write(value, message.body.fields[name])
-    return message.SerializeToString()
-
-
 every_query = pytest.mark.parametrize("kind", QUERIES, ids=lambda kind: kind.kind)
 
 
@@ -129,10 +91,10 @@ def test_damaged_bytes(kind, uses, bounded_memory):
 @every_query
 def test_well_formed_queries_with_wrong_shapes_and_values(kind, uses, bounded_memory):
     query, step, stored = uses[kind]
-    body = query.model_dump()
-    changes = [(path, new) for path, value in fields(body) for new in wrong_versions(value)]
-    for index in np.random.default_rng(0).permutation(len(changes))[:SAMPLE]:
-        outcome(as_bytes(query, replaced(body, *changes[index])), step, stored)
+    for data in wrong_queries(query, SAMPLE):
+        outcome(data, step, stored)
+    body = query.stored_fields()
+    assert outcome(as_bytes(query, body), step, stored) == "answered"
     assert outcome(as_bytes(query, body | {"code": "print()"}), step, stored) == "refused"
 
 

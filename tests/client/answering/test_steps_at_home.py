@@ -15,7 +15,7 @@ from smallpool_shared.privacy.noisy_query import NoisyQuery, NoisyStep
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.wire.records import Record
 from tests.support.members import rows_for, schema_for
-from tests.support.private import YEARLY, no_noise, opened, share_of
+from tests.support.private import YEARLY, Leaver, no_noise, opened, share_of
 
 SCHEMA = schema_for()
 ROWS = rows_for(SCHEMA, 30, 0)
@@ -93,15 +93,6 @@ def test_the_state_outlives_a_restart_and_ends_with_the_run():
     assert answers == pytest.approx([15, 15, 30, 9])
     with pytest.raises(Refusal, match="set no level"):
         member.answer(Ask(opened(member, YEARLY), 1, 0, ROSTER, queries[1]))
-
-
-class Leaver(Member):
-    last_step = 0
-
-    def answer(self, ask):
-        if ask.step > self.last_step:
-            raise Refusal("it went offline")
-        return super().answer(ask)
 
 
 @pytest.mark.parametrize("last_steps", [(), (-1,), (0,), (1,), (1, 2, 30), (59,)])
