@@ -15,6 +15,7 @@ PARTS = [
     "unattended",
     "page",
     "commands",
+    "years",
 ]
 
 
