@@ -86,6 +86,28 @@ def test_data_is_still_read_when_a_restored_network_has_lost_a_column(business, 
     assert business.home.problems() == [] and len(business.data().rows) == 60
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"identifiers": ()},
+        {"row_numbers": ("customer_id",)},
+        {"identifiers": ("order_id", "customer_id")},
+    ],
+)
+def test_a_new_schema_cannot_split_a_customer_into_many_unless_the_owner_agrees(business, change):
+    def customers():
+        member = business.as_stored()
+        return round(member.private.customers(member.rows).shares.sum())
+
+    use(business, table := TABLE.assign(customer_id=np.arange(60) // 10, order_id=range(60)))
+    schema = business.schema().model_copy(update=change)
+    business.home.accept(CoordinatorMessage(terms=Terms(schema=schema.to_bytes())))
+    business.refresh()
+    assert customers() == 6 and "would lose 'customer_id'" in business.home.problems()[0]
+    use(business, table)
+    assert customers() == 60
+
+
 @pytest.mark.parametrize("private_by", ["network", "ceiling"])
 def test_under_epsilon_presence_says_nothing_of_the_rows(business, private_by):
     home = business.home

@@ -100,10 +100,15 @@ def data_from(table: "pd.DataFrame", schema: Schema, mapping: Mapping[str, str])
 
 
 def check_whole(new: Data, old: Data, source: Source) -> None:
-    """An export that stopped at the end of a line is a valid file, but a short one."""
+    """
+    An export that stopped at the end of a line is a valid file, but a short one. And a schema that
+    takes the ID away would make each of a customer's rows a customer, with a budget of its own.
+    """
     gone = names_in(new.layout).difference(new.columns)
     if lost := [name for name in old.columns if name in gone]:
         problem = f"no longer has the column '{lost[0]}'"
+    elif new.layout != old.layout and old.identifier() not in (None, new.identifier()):
+        problem = f"would lose '{old.identifier()}' as its customers' ID under the network's schema"
     elif len(new.rows) < _LEAST_KEPT * len(old.rows):
         problem = f"has shrunk from {len(old.rows):,} rows with an outcome to {len(new.rows):,}"
     else:
