@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks, and prints the Markdown that docs/performance.md holds."""
+"""Runs the speed benchmarks, and prints the figures for docs/performance.md."""
 
 import argparse
 from importlib import import_module
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        help="for whole_command and live_training, a folder of the files that docs/papers.md names",
+        help="for whole_command and live_training, a folder of the files in docs/performance.md",
     )
     parser.add_argument(
         "--slow-peers", action="store_true", help="also run PyMC's own sampler and smallml"

@@ -29,8 +29,8 @@ def network(classes: int = 2) -> Callable[[int], pd.DataFrame]:
 CASES = [
     ("`simulate`, with the report", SIMULATE, "t.csv", network(), 1500, 15_000),
     ("regression", SIMULATE, "t.csv", network(0), 1500, 15_000),
-    ("10 classes", SIMULATE, "t.csv", network(10), 1500, 15_000),
-    ("`--epsilon 3`", SIMULATE + " --epsilon 3", "t.csv", network(), 1500, 15_000),
+    ("10 classes", SIMULATE + " --task multiclass", "t.csv", network(10), 1500, 15_000),
+    ("`--no-epsilon`", SIMULATE + " --no-epsilon", "t.csv", network(), 1500, 15_000),
     ("`--transport grpc`", SIMULATE + " --transport grpc", "t.csv", network(), 1500, 15_000),
     ("`evaluate`", "evaluate {} --target y --business business", "t.csv", network(), 1500, 15_000),
     ("`prior build`", "prior build {} --target y --out p", "t.csv", network(), 1500, 60_000),

@@ -1,4 +1,4 @@
-"""The linear hierarchy by expectation propagation, beside three samplers."""
+"""The linear hierarchy without noise, by expectation propagation, beside three samplers."""
 
 import contextlib
 import io
@@ -39,7 +39,8 @@ def main(slow_peers: bool) -> None:
     schema = draft_schema(table[is_old], "y", "business")
     rows = to_rows(table, schema)
     businesses = split_by_business(rows.take(is_old), table["business"][is_old])
-    job = Job(schema, Settings(model="linear", calibration="local"), None, businesses)
+    settings = Settings(model="linear", calibration="local", epsilon=None)
+    job = Job(schema, settings, None, businesses)
     model, posteriors = infer(job)
     ours = cpu_seconds(lambda: infer(job), repeats=9)
 

@@ -1,9 +1,11 @@
 """
 One masked round with 10 client processes: over gRPC, and over Flower.
 
-Both sides start the same `--model linear` training on the same homes, and stop after three rounds
-of inference. A round is timed from the program's query to its checked total, so it holds each
-member's work, masks and durable storage. Keys are agreed, and workers started, before that.
+Both sides start the same `--model linear --no-epsilon` training on the same homes, and stop after
+three rounds of inference.
+
+A round is timed from the program's query to its checked total, so it holds each member's work,
+masks and durable storage. Keys are agreed, and workers started, before that.
 """
 
 import asyncio

@@ -33,7 +33,7 @@ def businesses(seed: int) -> list[tuple[LocalModel, Rows, Rows]]:
     rows = {str(name): to_rows(part, schema) for name, part in table.groupby("shop")}
     first = np.arange(TRAINING + LATER) < TRAINING
     training = {name: own.take(first) for name, own in rows.items()}
-    outcome = memory.run(Job(schema, Settings(model="linear", epsilon=None), None, training))
+    outcome = memory.run(Job(schema, Settings(model="linear"), None, training))
     return [
         (member.adapt(outcome.model), training[name], rows[name].take(~first))
         for name, member in outcome.members.items()

@@ -1,9 +1,9 @@
 """
-The SmallML paper's tables, on held-out rows. Prints the Markdown that docs/papers.md holds.
+The SmallML paper's tables, on held-out rows and without noise, as the paper has none.
 
     python -m benchmarks.paper FOLDER [--mcmc]
 
-FOLDER holds telco.csv, bank.csv and ecommerce.xlsx; docs/papers.md says where they come from.
+FOLDER holds telco.csv, bank.csv and ecommerce.xlsx; docs/performance.md says where they come from.
 """
 
 import argparse
@@ -71,7 +71,7 @@ class Study:
         return dealt(self.pool.iloc[rows], businesses)
 
     def fit(self, draw: int, businesses: int = BUSINESSES, **options: Any) -> SmallMLModel:
-        options = {"model": "linear", "prior": self.prior} | options
+        options = {"model": "linear", "prior": self.prior, "epsilon": None} | options
         return SmallMLModel(**options).fit(self.network(draw, businesses), "y", "business")
 
     def fresh_for(self, model: SmallMLModel) -> pd.DataFrame:
@@ -132,7 +132,7 @@ def base_model(sources: dict[str, pd.DataFrame], with_copies: pd.DataFrame) -> N
 def accuracy(study: Study, trials: dict[str, pd.Series]) -> None:
     results = {}
     for kind in ("linear", "auto"):
-        model = SmallMLModel(model=kind, prior=study.prior)
+        model = SmallMLModel(model=kind, prior=study.prior, epsilon=None)
         tables = [
             model.evaluate(study.network(k), "y", "business").overall for k in range(NETWORKS)
         ]
@@ -141,7 +141,7 @@ def accuracy(study: Study, trials: dict[str, pd.Series]) -> None:
         ("Hierarchy with prior (`--model linear`)", 0.967, "linear", NETWORK),
         ("Complete pooling", 0.821, "linear", POOLED),
         ("Each business alone", 0.726, "linear", ALONE),
-        ("Default model with prior", "", "auto", NETWORK),
+        ("`--model auto` with prior", "", "auto", NETWORK),
         ("Complete pooling, with boosted trees", "", "auto", POOLED),
     ]
     show(
@@ -160,16 +160,16 @@ def accuracy(study: Study, trials: dict[str, pd.Series]) -> None:
 
 
 def memorising(study: Study) -> None:
-    """The hierarchy with the paper's wide spread, on true and shuffled labels."""
+    """The hierarchy with the paper's wide sigma, on true and shuffled labels."""
     rows = []
     for name, is_shuffled in (("True labels", False), ("Shuffled labels", True)):
         table = study.network(0)
         if is_shuffled:
             table["y"] = np.random.default_rng(0).permutation(table["y"])
-        model = SmallMLModel(model="linear").fit(table, "y", "business")
+        model = SmallMLModel(model="linear", epsilon=None).fit(table, "y", "business")
         pooled, new = model.pooled, study.fresh_for(model)
-        spread = np.full_like(pooled.population.between_variance, PAPER_SIGMA**2)
-        population = pooled.population.model_copy(update={"between_variance": spread})
+        variance = np.full_like(pooled.population.between_variance, PAPER_SIGMA**2)
+        population = pooled.population.model_copy(update={"between_variance": variance})
         wide = pooled.model_copy(update={"population": population})
         aucs = []
         for business, own in table.groupby("business"):
@@ -192,7 +192,7 @@ def uncertainty(trials: dict[str, pd.Series]) -> None:
     ]
     show(
         "Table 5.3: uncertainty, on fresh rows",
-        ["Measure", "Paper", "Linear", "Linear, `--marginal`", "Default model"],
+        ["Measure", "Paper", "Linear", "Linear, `--marginal`", "`--model auto`"],
         (
             (name, paper, *(trials[kind][key] for kind in ("linear", "marginal", "auto")))
             for name, paper, key in rows
@@ -214,8 +214,8 @@ def ablations(study: Study, trials: dict[str, pd.Series]) -> None:
         "Layers 1 and 2: the likeliest label, no sets": pd.Series(
             dict(full) | {"coverage": full["accuracy"], "churner_coverage": full["churners_called"]}
         ),
-        "Default model, no prior": study.trial(model="auto", prior=None),
-        "Default model, with prior": trials["auto"],
+        "`--model auto`, no prior": study.trial(model="auto", prior=None),
+        "`--model auto`, with prior": trials["auto"],
     }
     keys = ["auc", "log_loss", "coverage", "churner_coverage", "training_auc"]
     show(
