@@ -98,7 +98,12 @@ services:
       shop-1: {condition: service_healthy}
       shop-2: {condition: service_healthy}
       shop-3: {condition: service_healthy}
-    command: ["smallpool coordinator train --home /state"]
+    # Only the first model: a year's privacy budget pays for three trainings, not one for each `up`.
+    command:
+      - |
+        smallpool coordinator status --json --home /state > /tmp/status.json
+        grep -q '^  "model_version": null' /tmp/status.json || exit 0
+        smallpool coordinator train --home /state
 
   predict:
     <<: *confined

@@ -88,10 +88,13 @@ def test_the_compose_file_sets_itself_up_trains_and_predicts(tmp_path):
                 services[other].reach(need["condition"])
             services[name].up(stack)
         services["predict"].reach("service_completed_successfully")
+        services["train"].up(stack)  # as a second `up` does
+        services["train"].reach("service_completed_successfully")
 
     said = services["train"].log.read_text()
     rows = re.search(r"Published model version 1: 3 businesses, about (\d+) rows", said)[1]
     assert abs(int(rows) - 600) < 150 and "Trained with noise" in said  # 7 sd of the noise
+    assert said.count("Published model version") == 1
     assert "Scored 20 rows with model version 1" in services["predict"].log.read_text()
     stopped = [service for service in services.values() if "healthcheck" in service.spec]
     assert [service.process.returncode for service in stopped] == [0] * 4
