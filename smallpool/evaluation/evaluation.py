@@ -19,7 +19,7 @@ _MOST_LISTED = 40
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What `SmallMLModel.evaluate` returns. docs/evaluate.md describes the columns."""
+    """What `SmallMLModel.evaluate` returns. docs/analyst.md describes the columns."""
 
     held: HeldOut
     notes: tuple[str, ...]

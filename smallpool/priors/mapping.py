@@ -62,7 +62,7 @@ class PriorMapping(Record):
 
 
 def read_mapping(path: Path | str) -> PriorMapping:
-    data = read_small_file(Path(path), "mapping", "docs/priors.md shows how to write one.")
+    data = read_small_file(Path(path), "mapping", "docs/analyst.md shows how to write one.")
     return parse_toml(PriorMapping, data, f"The mapping {path}")
 
 

@@ -21,7 +21,7 @@ Method = Literal["per_class", "kernel", "split"]
 
 
 class SmallMLPClassifier(ClassifierMixin, SmallMLP):  # type: ignore[misc]
-    """An ensemble of two-layer perceptrons, sized from the data. See docs/smallmlp.md."""
+    """An ensemble of two-layer perceptrons, sized from the data. See docs/python.md."""
 
     def __init__(
         self,

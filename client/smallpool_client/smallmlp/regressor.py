@@ -20,7 +20,7 @@ Method = Literal["spread", "kernel", "split"]
 
 
 class SmallMLPRegressor(RegressorMixin, SmallMLP):  # type: ignore[misc]
-    """An ensemble of two-layer perceptrons, sized from the data. See docs/smallmlp.md."""
+    """An ensemble of two-layer perceptrons, sized from the data. See docs/python.md."""
 
     def __init__(
         self,

@@ -1,5 +1,5 @@
 """
-A deployment as docs/flower.md sets it up, with the ServerApp's and ClientApp's own code. Only
+A deployment as docs/deployment.md sets it up, with the ServerApp's and ClientApp's own code. Only
 Flower's delivery, which takes seconds a message, is replaced by a call.
 """
 
