@@ -15,7 +15,9 @@ from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Shapes, expect
 
-SCATTER = 0.75  # a bounded residual's mean square, over its slope
+# A bounded residual's mean square over its slope is about 0.75. Clipping weighs rows unevenly, which
+# adds to it.
+SCATTER = 1.1
 
 _GRADIENT_WEIGHT = 0.95
 _ROWS_WEIGHT = math.sqrt(1 - _GRADIENT_WEIGHT**2)

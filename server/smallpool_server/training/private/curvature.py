@@ -9,7 +9,7 @@ from smallpool_shared.inference.linalg import plus_diagonal, unpack
 from smallpool_shared.queries.noisy_fit import entry_weights
 
 RADIUS = 0.75  # of a usual row's length: most rows are clipped, so little of the norm goes unused
-KEPT = 0.9 * RADIUS  # what clipping leaves of a usual row
+KEPT = RADIUS  # what clipping leaves of a usual row
 
 _EXPLORATION = 0.6  # prior variances are doubtful, so weak directions get more than their due
 _FLOOR = 0.3

@@ -28,6 +28,7 @@ from smallpool_shared.settings import Settings
 
 _DAMPING = 0.8
 _TRUST_REGION = 0.8  # the root mean square change of a score in one step, in Huber deltas
+_LEVEL_PRIOR = 0.1  # the variance between levels, worth one business
 _LEVEL_MEMORY = 0.5
 
 
@@ -53,7 +54,6 @@ class Descent:
         self.level_variance = 0.5 if family.has_dispersion else 0.1
         self.level_centre, self.steps = np.zeros(family.blocks), 0
         self._settings = settings
-        self._level_prior = self.level_variance / 5
         self._unsent: Design | None = None
         self.stages: list[Stage] = []
         self.scales = LearnedScales(basis.encoder, basis.informative, basis.covariance.diagonal())
@@ -124,7 +124,7 @@ class Descent:
         parts, _, members = yield from self.accountant.ask(step)
         shift = parts["distance"] / members
         squares = max(parts["squares"][0] - members * shift @ shift, 0)
-        self.level_variance = float((squares + self._level_prior) / (parts["determined"][0] + 1))
+        self.level_variance = float((squares + _LEVEL_PRIOR) / (parts["determined"][0] + 1))
         self.level_centre, self.mean = self.level_centre + shift, shifted(self.mean, shift)
         self.stages = [s._replace(points=shifted(s.points, shift)) for s in self.stages]
 

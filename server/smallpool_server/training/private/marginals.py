@@ -19,6 +19,7 @@ _FIRST_SHARE, _SECOND_SHARE = 0.04, 0.025
 _QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 8), 0.96, 0.998])
 _UNSEEN_TAIL = 0.02
 _PLAUSIBLE, _LIKELY, _SURE = 1.0, 2.0, 3.5  # in standard deviations of the noise
+_APART = 1.7  # the same, for a cell of numbers with empty neighbours: the second pass checks it
 _HIDDEN = 0.3  # what a category that the noise hides is taken to hold, in the same unit
 
 
@@ -79,7 +80,9 @@ def measure_marginals(
     for key, second in (yield from _count(accountant, _SECOND_SHARE, closer)).items():
         if crowded[key] is not None and second.is_sure.sum() <= 2:
             # Nearly all rows hold one value, and the rest may lie anywhere in the range.
-            shares = (1 - _UNSEEN_TAIL) * found[key].shares + _UNSEEN_TAIL / len(edges[key][1:])
+            widths, known = np.diff(edges[key]), rows * (1 - found[key].blank)
+            unseen = np.clip(first[key].noise / known, _UNSEEN_TAIL, 0.2)
+            shares = (1 - unseen) * found[key].shares + unseen * widths / widths.sum()
             found[key] = found[key]._replace(shares=shares)
         elif crowded[key] is not None:
             found[key] = _denoised(second, True, rows)._replace(blank=found[key].blank)
@@ -124,7 +127,9 @@ def _denoised(first: _Counts, is_number: bool, rows: float) -> Marginal:
     edges, counts, noise = first
     is_kept = counts > _LIKELY * noise
     if is_number:
-        is_kept[:-1] = binary_propagation(first.is_sure, mask=counts[:-1] > _PLAUSIBLE * noise)
+        is_kept[:-1] = binary_propagation(
+            counts[:-1] > _APART * noise, mask=counts[:-1] > _PLAUSIBLE * noise
+        )
     kept = counts * is_kept
     if kept.sum() < rows / 2:  # the noise hides most rows, so they may lie anywhere
         kept = np.maximum(counts - noise / 2, noise / 10)

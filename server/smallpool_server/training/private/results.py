@@ -12,7 +12,7 @@ from smallpool_shared.privacy.policy import Guarantee
 from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.schema import Schema
 
-_STEEPNESS_SD = 0.15
+_STEEPNESS_SD = 0.3
 _LEAST_LEVEL_VARIANCE = 0.01
 # Slopes differ between businesses by this share of the variance that they have between columns,
 # unless a business's own rows ask for more.
