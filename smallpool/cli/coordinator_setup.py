@@ -18,7 +18,7 @@ _NEEDS_CONSENT = (
 
 Model = Annotated[
     Literal["auto", "linear"] | None,
-    Option(help="auto (at first) adds curves, trees and SmallMLP to the linear hierarchy."),
+    Option(help="auto (at first) adds curves, interactions and SmallMLP to the linear hierarchy."),
 ]
 Alpha = Annotated[
     float | None, Option(help="The share of outcomes that a set or interval may miss (0.1).")

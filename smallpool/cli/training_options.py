@@ -28,7 +28,7 @@ Exposure = Annotated[
 ]
 Model = Annotated[
     Literal["auto", "linear"],
-    Option(help="auto adds shared curves, shared trees and SmallMLP to the linear hierarchy."),
+    Option(help="auto adds curves, interactions and SmallMLP to the linear hierarchy."),
 ]
 Inference = Annotated[
     Literal["ep", "mcmc"],
@@ -52,4 +52,6 @@ SchemaFile = Annotated[
 Transport = Annotated[
     str, Option(metavar="|".join(TRANSPORTS), help="How answers travel. All give the same result.")
 ]
-Seed = Annotated[int, Option(help="Picks folds and splits. Keys, masks and noise never use it.")]
+Seed = Annotated[
+    int, Option(help="Picks folds, splits and the rehearsed noise, so results repeat.")
+]

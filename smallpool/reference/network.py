@@ -170,7 +170,7 @@ def _adapt(
     model: PooledModel, rows: Rows, by_ep: Fits, draws: Floats, dispersion: Floats
 ) -> tuple[Adapted, int]:
     """Also the number of conformal scores that PSIS could not vouch for."""
-    task, encoder = model.layout.target.task, model.encoder
+    encoder = model.encoder
     to_fit, alone = by_ep.rows, by_ep.alone
     x, y = encoder.encode(to_fit.values), _sampled_outcome(model, to_fit)
     scores, expected, doubtful = leave_out(
@@ -184,7 +184,9 @@ def _adapt(
     if model.settings.calibration == "split":
         unseen = rows.take(held_out(rows, model.settings))
         y, doubtful = unseen.y, 0
-        expected = outputs(task, score_draws(encoder.encode(unseen.values), draws)).mean(axis=1)
+        expected = outputs(model.family, score_draws(encoder.encode(unseen.values), draws)).mean(
+            axis=1
+        )
     if not model.family.has_dispersion:  # sets come from the draws, so their scores must too
         losses = model.family.loss_of(y, expected)
         adapted = adapted._replace(calibration=adapted.calibration._replace(scores=losses))

@@ -9,6 +9,7 @@ from smallpool_client.local.inflation import Inflation, fit_inflation
 from smallpool_client.local.model import LocalModel, Standing
 from smallpool_client.local.own_pattern import with_own_pattern
 from smallpool_client.local.predictor import Predictor
+from smallpool_client.local.stacking import stacked
 from smallpool_client.local.thresholds import own_thresholds
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra
@@ -47,6 +48,8 @@ def adapt(model: PooledModel, rows: Rows, own: Factor | None) -> Adapted:
     """`own` is the business's part in the model, if it took part; it must not count twice."""
     to_fit = rows.take(~held_out(rows, model.settings))
     together, alone = fit_with_network(model, to_fit, own), fit_alone(model, to_fit)
+    if model.release:
+        together = stacked(model, to_fit, together, alone)
     fit, notes = together, []
     if _standing(model, to_fit, together, alone).is_better_alone:
         fit = alone

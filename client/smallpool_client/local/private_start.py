@@ -72,10 +72,7 @@ def _widened(model: PooledModel, population: Population, rows: Rows, x: Floats) 
     for factor in _WIDENINGS:
         sites, left_out = fit_sites(family, x, observed, business_prior(wider(factor), None), sites)
         losses.append(family.total_loss(observed, left_out))
-    misfit = np.array(losses)
-    if family.has_dispersion:  # with the noise level unknown, -log p is n/2 log(loss)
-        misfit = observed.weights.sum() / 2 * np.log(misfit + 1e-12)
-    odds = np.exp(_LOG_ODDS - misfit + misfit.min())
+    odds = family.relative_likelihood(np.array(losses), observed) * np.exp(_LOG_ODDS)
     return wider(float(np.exp(np.average(np.log(_WIDENINGS), weights=odds))))
 
 

@@ -185,6 +185,12 @@ class Family(ABC):
     def total_loss(self, observed: Observations, scores: Scores) -> float:
         return float(observed.weighted(self.loss(observed, scores)).sum())
 
+    def relative_likelihood(self, losses: Floats, observed: Observations) -> Floats:
+        """Of models with these total losses. At an unknown dispersion, -log p is n/2 log(loss)."""
+        if self.has_dispersion:
+            losses = observed.weights.sum() / 2 * np.log(losses + 1e-12)
+        return np.asarray(np.exp(losses.min() - losses))
+
     def inverse_link(self, f: Floats, exposure: FloatsWithBlanks | None = None) -> Floats:
         """With one block: the event's probability, or the mean, at known scores (n, m)."""
         return np.column_stack(

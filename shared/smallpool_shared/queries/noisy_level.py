@@ -17,7 +17,7 @@ from smallpool_shared.sums.query import Parts, Shapes, expect
 
 # A bounded residual's mean square over its slope is about 0.75. Clipping weighs rows unevenly, which
 # adds to it.
-SCATTER = 1.1
+SCATTER = 0.9
 
 _GRADIENT_WEIGHT = 0.95
 _ROWS_WEIGHT = math.sqrt(1 - _GRADIENT_WEIGHT**2)

@@ -18,7 +18,7 @@ from smallpool_shared.families.registry import family_for
 from smallpool_shared.families.values import OutcomeScale
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.queries.noisy_counts import OUTCOME
-from smallpool_shared.schema.schema import Schema
+from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.settings import Settings
 
 _ROWS = 1024
@@ -52,7 +52,9 @@ def take_private_census(
 
     x = candidates(schema).encode_with_blanks(table)
     powers = np.array([(~np.isnan(x)).sum(axis=0), np.nansum(x, axis=0), np.nansum(x * x, axis=0)])
-    features = [_winsorised(schema, f) for f in scaled_features(schema, powers, most_features)]
+    features = [
+        _winsorised(schema, f, marginals) for f in scaled_features(schema, powers, most_features)
+    ]
     encoder = Encoder.of(features, outcome or family.scale_for(summary))
     distributions = {
         f.column: Distribution.of_sample(table[:, f.column])
@@ -88,6 +90,8 @@ def _synthetic_table(schema: Schema, marginals: dict[Key, Marginal]) -> FloatsWi
     table = np.empty((_ROWS, len(schema.columns)))
     for index, column in enumerate(schema.columns):
         values = drawn(marginals[Key(index)])
+        if _is_winsorised(column):
+            values = values.clip(*marginals[Key(index)].bounds())
         values = values if column.type == "number" else np.rint(values)
         if column.type == "date":
             weekdays = np.rint(drawn(marginals[Key(index, WEEK)]._replace(blank=0.0)))
@@ -96,11 +100,15 @@ def _synthetic_table(schema: Schema, marginals: dict[Key, Marginal]) -> FloatsWi
     return table
 
 
-def _winsorised(schema: Schema, feature: Feature) -> Feature:
+def _is_winsorised(column: Column) -> bool:
     """Not time: the rows to predict lie past the last ones."""
-    if feature.form is not Form.LINEAR:
+    return column.type == "number" and not column.counts_time
+
+
+def _winsorised(schema: Schema, feature: Feature, marginals: dict[Key, Marginal]) -> Feature:
+    if feature.form is not Form.LINEAR or not _is_winsorised(schema.columns[feature.column]):
         return feature
-    column, margin = schema.columns[feature.column], _WINSORISED * feature.scale
-    if column.type == "date" or column.counts_time:
-        return feature
-    return feature._replace(a=feature.centre - margin, b=feature.centre + margin)
+    (low, high), margin = marginals[Key(feature.column)].bounds(), _WINSORISED * feature.scale
+    return feature._replace(
+        a=max(low, feature.centre - margin), b=min(high, feature.centre + margin)
+    )

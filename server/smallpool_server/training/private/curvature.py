@@ -8,8 +8,8 @@ from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import plus_diagonal, unpack
 from smallpool_shared.queries.noisy_fit import entry_weights
 
-RADIUS = 0.75  # of a usual row's length: most rows are clipped, so little of the norm goes unused
-KEPT = RADIUS  # what clipping leaves of a usual row
+# What clipping leaves of a usual row. Most rows are clipped, so little of the norm goes unused.
+RADIUS = 0.75
 
 _EXPLORATION = 0.6  # prior variances are doubtful, so weak directions get more than their due
 _FLOOR = 0.3

@@ -144,7 +144,7 @@ class Descent:
         self.stages.append(Stage.empty(root, self.family.blocks))
         for step in range(steps):
             gradient, noise = yield from self.gradient(share / steps, len(root), self.mean)
-            kept = curvature.KEPT
+            kept = curvature.RADIUS
             self.stages[-1] = self.stages[-1].plus(self.mean, gradient / kept, noise / kept)
             if step and step - 1 not in levels:
                 self._learn_curvature(self.stages[-1])

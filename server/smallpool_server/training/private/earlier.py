@@ -20,7 +20,7 @@ _SAME_ROWS = 6.0  # times the rows' scatter
 
 
 def usable(previous: PooledModel | None, schema: Schema, guarantee: Guarantee) -> Release | None:
-    """Never of a model without noise, which would pass on what it exposed."""
+    """Never of a model with less noise or none, which would pass on what it exposed."""
     if previous is None or (before := previous.settings.guarantee) is None:
         return None
     # A schema only gains, but columns that moved would no longer be those that the features read.
@@ -30,7 +30,8 @@ def usable(previous: PooledModel | None, schema: Schema, guarantee: Guarantee) -
         for a, b in zip(old.columns, new.columns, strict=False)
     )
     is_alike = is_extended and len(old.columns) <= len(new.columns)
-    return previous.release if is_alike and before.is_yearly == guarantee.is_yearly else None
+    is_within = before.is_yearly == guarantee.is_yearly and before.implies(guarantee)
+    return previous.release if is_alike and is_within else None
 
 
 def best_pairs(previous: PooledModel, release: Release) -> list[Pair]:
@@ -53,7 +54,7 @@ def projected(old: Encoder, release: Release, new: Encoder, table: FloatsWithBla
     for block in np.unique(new_blocks):
         sources = np.flatnonzero((old_blocks == block) | (old.form == Form.INTERCEPT))
         targets = np.flatnonzero(new_blocks == block)
-        solved = np.linalg.lstsq(before[:, sources], after[:, targets], rcond=1e-3)[0]
+        solved = np.linalg.lstsq(before[:, sources], after[:, targets], rcond=0.05)[0]
         mapping[np.ix_(sources, targets)] = solved
     return Evidence(mapping.T @ release.precision @ mapping, release.shift @ mapping)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from smallpool_server.training.evidence import MeanPrior, combine
 from smallpool_server.training.private.census import PrivateCensus, blocks_of, covariance_of
-from smallpool_server.training.private.curvature import KEPT
+from smallpool_server.training.private.curvature import RADIUS
 from smallpool_server.training.private.descent import Descent
 from smallpool_server.training.private.gradients import Measurement, Stage
 from smallpool_server.training.run import Program
@@ -47,7 +47,7 @@ def add_interactions(
         descent.use(tried, np.pad(root, ((0, 0), (own, 0))))
         gradient, noise = yield from descent.gradient(share * part, len(pairs), mean)
         stages.append(
-            Stage.empty(root, len(mean)).plus(mean[:, own:], gradient / KEPT, noise / KEPT)
+            Stage.empty(root, len(mean)).plus(mean[:, own:], gradient / RADIUS, noise / RADIUS)
         )
         evidence = Measurement.of(stages, curvature).evidence(descent.residuals.scatter)
         for _ in range(5):

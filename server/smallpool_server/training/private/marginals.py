@@ -16,10 +16,9 @@ from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.schema.schema import Schema
 
 _FIRST_SHARE, _SECOND_SHARE = 0.04, 0.025
-_QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 8), 0.96, 0.998])
+_QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 7), 0.96, 0.998])
 _UNSEEN_TAIL = 0.02
 _PLAUSIBLE, _LIKELY, _SURE = 1.0, 2.0, 3.5  # in standard deviations of the noise
-_APART = 1.7  # the same, for a cell of numbers with empty neighbours: the second pass checks it
 _HIDDEN = 0.3  # what a category that the noise hides is taken to hold, in the same unit
 
 
@@ -36,6 +35,7 @@ class Marginal(NamedTuple):
     edges: Floats
     shares: Floats
     blank: float
+    doubt: float = 0.0  # the noise in a share
 
     @classmethod
     def of(cls, edges: Floats, counts: Floats) -> "Marginal":
@@ -46,6 +46,12 @@ class Marginal(NamedTuple):
     def quantiles(self, levels: Floats) -> Floats:
         """Values are taken as even within a cell."""
         return np.asarray(np.interp(levels, np.append(0, self.shares.cumsum()), self.edges))
+
+    def bounds(self) -> tuple[float, float]:
+        """Past the quantiles that the noise leaves sure, by half the distance between them."""
+        tail = np.clip(self.doubt, 0.002, 0.2)
+        low, high = self.quantiles(np.array([tail, 1 - tail]))
+        return float(1.5 * low - 0.5 * high), float(1.5 * high - 0.5 * low)
 
     def shares_between(self, edges: Floats) -> Floats:
         below = np.interp(edges, self.edges, np.append(0, self.shares.cumsum()))
@@ -88,6 +94,7 @@ def measure_marginals(
             found[key] = _denoised(second, True, rows)._replace(blank=found[key].blank)
         else:
             found[key] = _refined(found[key], second, rows)
+        found[key] = found[key]._replace(doubt=first[key].noise / rows / (1 - found[key].blank))
     return found
 
 
@@ -127,9 +134,7 @@ def _denoised(first: _Counts, is_number: bool, rows: float) -> Marginal:
     edges, counts, noise = first
     is_kept = counts > _LIKELY * noise
     if is_number:
-        is_kept[:-1] = binary_propagation(
-            counts[:-1] > _APART * noise, mask=counts[:-1] > _PLAUSIBLE * noise
-        )
+        is_kept[:-1] = binary_propagation(is_kept[:-1], mask=counts[:-1] > _PLAUSIBLE * noise)
     kept = counts * is_kept
     if kept.sum() < rows / 2:  # the noise hides most rows, so they may lie anywhere
         kept = np.maximum(counts - noise / 2, noise / 10)

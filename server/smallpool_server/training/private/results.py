@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smallpool_server.training.private.curvature import KEPT
+from smallpool_server.training.private.curvature import RADIUS
 from smallpool_server.training.private.descent import Descent
 from smallpool_server.training.private.earlier import for_next_run
 from smallpool_shared.arrays import Floats
@@ -30,11 +30,11 @@ def population_and_release(
     covariance = np.linalg.inv(descent.posterior().precision)
     measurement, root = descent.measurement(), descent.stages[-1].preconditioner
     gain = measurement.gain(residuals.scatter)
-    influence = covariance @ gain @ np.linalg.inv(root) * (residuals.unit / KEPT)
+    influence = covariance @ gain @ np.linalg.inv(root) * (residuals.unit / RADIUS)
     if basis.earlier and guarantee.is_yearly:  # the same rows are in the earlier evidence
         own = np.einsum("kij,kji->", covariance, gain @ measurement.curvature)
         influence *= min(1 + np.einsum("kij,kji->", covariance, basis.earlier.precision) / own, 3)
-    leverage = KEPT * np.einsum("kij,ji->k", influence, root @ basis.covariance)
+    leverage = RADIUS * np.einsum("kij,ji->k", influence, root @ basis.covariance)
     release = Release(
         **for_next_run(descent, guarantee)._asdict(),
         influence=influence,
