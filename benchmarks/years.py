@@ -25,11 +25,11 @@ from smallpool_server.training.run import Program
 from smallpool_shared.arrays import Floats, Integers, Words
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.privacy.accounting import epsilon_of
-from smallpool_shared.privacy.noisy_query import NoisyQuery, NoisyStep, OpenRun
 from smallpool_shared.privacy.policy import YEAR_DAYS
 from smallpool_shared.privacy.spending import DAY, Spending
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import NoisyQuery, NoisyStep, OpenRun
 
 T = TypeVar("T")
 

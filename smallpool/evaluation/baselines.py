@@ -12,12 +12,12 @@ from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.families.base import Family
 from smallpool_shared.families.registry import family_for
 from smallpool_shared.families.values import Observations, OutcomeSummary, Scores
+from smallpool_shared.folds import folds_of
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import fit_sites, posterior
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.sums.folds import folds_of
 
 FEWEST_FOR_TREES = 500
 _SCALES = (0.01, 0.03, 0.06, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)  # of a coefficient's prior

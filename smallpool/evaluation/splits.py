@@ -10,10 +10,10 @@ from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.families.base import Family
 from smallpool_shared.families.outputs import Mean, outputs_of
 from smallpool_shared.families.registry import family_for
+from smallpool_shared.folds import scramble
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.schema.words import category_key
-from smallpool_shared.sums.folds import scramble
 
 MOST_FOLDS = 20
 _SALT = 1 << 41  # apart from the folds that training makes for itself

@@ -19,9 +19,9 @@ from smallpool_client.files.reading.text import text_of
 from smallpool_server.training.prior_matching import NO_YES
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.folds import scramble
 from smallpool_shared.schema.schema import Purpose, Target, Task
 from smallpool_shared.schema.words import category_key, squash
-from smallpool_shared.sums.folds import scramble
 
 MIN_ROWS = 100
 MIN_EVENTS = 10

@@ -24,6 +24,7 @@ from smallpool_server.training.run import Run
 from smallpool_shared.arrays import Floats
 from smallpool_shared.families.normal import Normal
 from smallpool_shared.families.outputs import outputs_of
+from smallpool_shared.folds import held_out
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.conformal import histogram
 from smallpool_shared.inference.linalg import cholesky, plus_diagonal
@@ -33,7 +34,6 @@ from smallpool_shared.model.population import Population
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.fixed_point import to_words
-from smallpool_shared.sums.folds import held_out
 
 _MOST_DOUBTFUL = 0.02  # of the rows; beyond that the user is told
 

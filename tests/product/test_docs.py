@@ -23,8 +23,8 @@ from smallpool_client.answering.member import Member
 from smallpool_server.training.private.accountant import Accountant
 from smallpool_shared.families.registry import FAMILIES
 from smallpool_shared.families.words import WORDS, Words
-from smallpool_shared.privacy.noisy_query import PrivateQuery
 from smallpool_shared.queries.registry import QUERIES
+from smallpool_shared.sums.noisy_query import PrivateQuery
 from tests.support.live import LiveNetwork, command, until
 from tests.support.members import rows_for, schema_for
 from tests.support.private import YEARLY, no_noise

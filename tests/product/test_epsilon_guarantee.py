@@ -18,12 +18,12 @@ from smallpool.simulation.transports.memory import carry
 from smallpool_client.answering.member import Member
 from smallpool_client.local import adapt
 from smallpool_server.training.program import train
-from smallpool_shared.privacy.noisy_query import NoisyQuery, NoisyStep
 from smallpool_shared.queries.grow import Grow
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Column
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.fixed_point import from_words
+from smallpool_shared.sums.noisy_query import NoisyQuery, NoisyStep
 from smallpool_shared.sums.query import flatten
 from smallpool_shared.trees.forest import leaves_of, look_up
 from tests.support.members import joined, recorded, rows_for, schema_for, seeded

@@ -13,9 +13,9 @@ from smallpool_server.training.program import train
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.privacy.noisy_query import NoisyQuery, OpenRun
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.settings import Settings
+from smallpool_shared.sums.noisy_query import NoisyQuery, OpenRun
 from tests.support import public
 from tests.support.generated import covered, generated
 from tests.support.members import TARGETS, joined, network, recorded, rows_for, schema_for, seeded

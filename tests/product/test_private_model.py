@@ -9,9 +9,9 @@ from sklearn.metrics import log_loss
 from smallpool import SmallMLModel
 from smallpool_client.answering.newcomer import adapt_newcomer
 from smallpool_client.files.conforming.conform import to_rows
+from smallpool_shared.folds import held_out
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.sums.folds import held_out
 from tests.support.fixtures import FIXTURES
 from tests.support.generated import covered, generated
 from tests.support.members import network, recorded, rows_for, schema_for, seeded

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from smallpool_client.answering.member import Member
 from smallpool_shared.errors import Refusal
-from smallpool_shared.privacy.design import Design, DesignQuery
-from smallpool_shared.privacy.noisy_query import BudgetShare, OpenRun
 from smallpool_shared.privacy.policy import YEARLY_EPSILON, Guarantee
 from smallpool_shared.privacy.spending import RunBudget
+from smallpool_shared.queries.design import Design, DesignQuery
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import BudgetShare, OpenRun
 
 
 def yearly(epsilon):

@@ -15,11 +15,11 @@ from smallpool_client.answering.customers import Customers
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.accounting import rho_of
-from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.privacy.policy import Guarantee
 from smallpool_shared.privacy.spending import RunBudget, Spending
 from smallpool_shared.privacy.status import when
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.noisy_query import NoisyQuery
 from smallpool_shared.sums.state import State
 from smallpool_shared.wire.records import Record
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_shared.arrays import FloatsWithBlanks, Words
+from smallpool_shared.folds import scramble
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.sums.folds import scramble
 
 SMALLEST_CELL = 3
 _WEEK = 7

@@ -16,8 +16,8 @@ import numpy as np
 from smallpool_client.answering.customers import Customers, repeats_before
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.arrays import Words
+from smallpool_shared.folds import scramble
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.sums.folds import scramble
 from smallpool_shared.wire.records import Record
 
 

@@ -20,13 +20,13 @@ from smallpool_client.local.private_start import private_start
 from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.privacy.noisy_query import PrivateQuery
 from smallpool_shared.privacy.policy import Guarantee
 from smallpool_shared.queries.outcomes import Batch
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import PrivateQuery
 from smallpool_shared.sums.query import Query
 from smallpool_shared.sums.state import State
 from smallpool_shared.sums.workspace import THIS_RUN

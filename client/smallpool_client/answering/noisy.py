@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.families.registry import family_for
 from smallpool_shared.privacy.accounting import with_noise
-from smallpool_shared.privacy.noisy_query import NoisyQuery
-from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.noisy_query import NoisyQuery
 from smallpool_shared.sums.query import flatten, size_of
+from smallpool_shared.sums.run_state import RunState
 
 # A matrix product rounds a row differently at a ragged edge, or in a matrix of another size. A
 # query can magnify that, and one customer would then change what the others add. So rows are summed

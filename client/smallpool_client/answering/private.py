@@ -12,13 +12,13 @@ from smallpool_client.answering.progress import LastAnswer, folder_of
 from smallpool_client.answering.rules import Limits
 from smallpool_shared.arrays import Integers, Words
 from smallpool_shared.errors import Refusal
-from smallpool_shared.privacy.noisy_query import NoisyQuery, NoisyStep, OpenRun
-from smallpool_shared.privacy.run_state import RunState, WritableRunState
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.ask import Ask
 from smallpool_shared.sums.fixed_point import to_words
+from smallpool_shared.sums.noisy_query import NoisyQuery, NoisyStep, OpenRun
 from smallpool_shared.sums.query import unflatten
+from smallpool_shared.sums.run_state import RunState, WritableRunState
 from smallpool_shared.sums.state import State
 from smallpool_shared.sums.workspace import THIS_RUN
 

@@ -14,8 +14,8 @@ from typing import ClassVar
 
 from smallpool_shared.arrays import Words
 from smallpool_shared.errors import Refusal
-from smallpool_shared.privacy.noisy_query import PrivateQuery
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import PrivateQuery
 from smallpool_shared.sums.query import Query
 from smallpool_shared.sums.workspace import THIS_RUN
 from smallpool_shared.wire.records import Record

@@ -14,14 +14,14 @@ from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.errors import Refusal
 from smallpool_shared.families.registry import family_for
+from smallpool_shared.folds import held_out
 from smallpool_shared.model.encoder import Encoder, Form
-from smallpool_shared.privacy.noisy_query import MAX_NOISY_WORDS, NoisyQuery
 from smallpool_shared.privacy.policy import Privacy, private_by_default
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import MAX_ROUNDS, MAX_WORDS, MIN_MEMBERS, Settings
 from smallpool_shared.sums.ask import Ask
-from smallpool_shared.sums.folds import held_out
+from smallpool_shared.sums.noisy_query import MAX_NOISY_WORDS, NoisyQuery
 from smallpool_shared.sums.query import Shapes, size_of
 
 SNAPSHOT_STEP = 20

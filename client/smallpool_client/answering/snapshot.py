@@ -14,10 +14,10 @@ from smallpool_client.answering.customers import repeats_before
 from smallpool_client.answering.rules import SNAPSHOT_STEP
 from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.arrays import Words
+from smallpool_shared.folds import scramble
 from smallpool_shared.schema.align import align, same_target
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.sums.folds import scramble
 from smallpool_shared.wire.records import Record
 
 _REMEMBERED = 64

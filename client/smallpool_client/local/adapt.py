@@ -14,10 +14,10 @@ from smallpool_client.local.thresholds import own_thresholds
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import MissingExtra
 from smallpool_shared.families.values import Calibration
+from smallpool_shared.folds import held_out
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.sums.folds import held_out
 
 _FEWEST_TO_COMPARE = 20
 

@@ -8,13 +8,13 @@ from smallpool_client.local.own_trees import OwnTrees, fit_strength
 from smallpool_client.local.predictor import Predictor
 from smallpool_shared.arrays import Floats
 from smallpool_shared.families.values import Scores
+from smallpool_shared.folds import folds_of
 from smallpool_shared.inference.coefficients import Coefficients
 from smallpool_shared.inference.ep import business_prior, fit_sites, posterior
 from smallpool_shared.inference.factor import Factor
 from smallpool_shared.inference.linalg import cholesky
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.sums.folds import folds_of
 from smallpool_shared.trees.blend import OwnBoosters, SharedTrees
 from smallpool_shared.trees.boosters import FoldedRows
 

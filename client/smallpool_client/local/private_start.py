@@ -5,13 +5,13 @@ import numpy as np
 from smallpool_shared.arrays import Floats
 from smallpool_shared.clipping import clip_rows
 from smallpool_shared.families.base import Family
+from smallpool_shared.folds import held_out
 from smallpool_shared.inference.ep import business_prior, fit_sites
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
 from smallpool_shared.model.population import Population
 from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.sums.folds import held_out
 
 _STEPS, _LEVEL_STEPS = 4, 12
 _ROWS_TO_AVERAGE = 2000

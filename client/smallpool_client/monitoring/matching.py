@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from smallpool_client.monitoring.tables import NONE, Index, Known, Mask, Table, find, first_of_each
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Words
-from smallpool_shared.sums.folds import scramble
+from smallpool_shared.folds import scramble
 
 _REMEMBERED = 500_000  # rows that have left the data, or been edited
 

@@ -13,8 +13,8 @@ from smallpool_client.monitoring.tables import NONE, UNSENT, Index, Outcomes, Sc
 from smallpool_client.monitoring.versions import KeptModels
 from smallpool_shared.arrays import Words
 from smallpool_shared.families.registry import family_for
+from smallpool_shared.folds import scramble
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.sums.folds import scramble
 
 MAX_OUTCOMES = 50_000
 _TRAINING_SAMPLE = 2000

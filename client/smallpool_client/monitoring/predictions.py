@@ -6,8 +6,8 @@ import numpy as np
 
 from smallpool_client.monitoring.row_store import RowStore, select
 from smallpool_client.monitoring.tables import Index, Mask, Scored, first_of_each
+from smallpool_shared.folds import scramble
 from smallpool_shared.host.database import Database, Facts
-from smallpool_shared.sums.folds import scramble
 
 MAX_BYTES = 256 * 2**20
 _ROW_COST = 48  # bytes, beside the row's vectors

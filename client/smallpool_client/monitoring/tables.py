@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers, Words
-from smallpool_shared.sums.folds import scramble
+from smallpool_shared.folds import scramble
 from smallpool_shared.wire.records import Record
 
 Mask = NDArray[np.bool_]

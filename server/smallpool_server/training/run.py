@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from smallpool_shared.arrays import Floats, Words
-from smallpool_shared.privacy.noisy_query import NoisyQuery, OpenRun
 from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.sums.fixed_point import from_words
+from smallpool_shared.sums.noisy_query import NoisyQuery, OpenRun
 from smallpool_shared.sums.query import Parts, Query, expect
 from smallpool_shared.threads import one_thread
 

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from smallpool_shared.arrays import Floats
-from smallpool_shared.privacy.noisy_query import NoisyQuery
-from smallpool_shared.privacy.run_state import RunState
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import MAX_COLUMNS, Schema
+from smallpool_shared.sums.noisy_query import NoisyQuery
 from smallpool_shared.sums.query import Parts, Shapes
+from smallpool_shared.sums.run_state import RunState
 from smallpool_shared.wire.records import Record
 
 OUTCOME = -1

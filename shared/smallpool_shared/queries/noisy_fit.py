@@ -8,11 +8,11 @@ from pydantic import Field
 
 from smallpool_shared.arrays import Floats
 from smallpool_shared.inference.linalg import pack
-from smallpool_shared.privacy.design import Design, DesignQuery, ModelQuery
-from smallpool_shared.privacy.run_state import RunState
+from smallpool_shared.queries.design import Design, DesignQuery, ModelQuery
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Shapes
+from smallpool_shared.sums.run_state import RunState
 
 # How a row's unit length is divided in a gradient query.
 SLOPE_WEIGHT = 0.14

@@ -8,15 +8,15 @@ from pydantic import Field
 
 from smallpool_shared.arrays import Floats
 from smallpool_shared.families.registry import family_for
-from smallpool_shared.privacy.design import ModelQuery, OwnLevel
-from smallpool_shared.privacy.noisy_query import NoisyStep
-from smallpool_shared.privacy.run_state import RunState, WritableRunState
+from smallpool_shared.queries.design import ModelQuery, OwnLevel
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.noisy_query import NoisyStep
 from smallpool_shared.sums.query import Parts, Shapes, expect
+from smallpool_shared.sums.run_state import RunState, WritableRunState
 
-# A bounded residual's mean square over its slope is about 0.75. Clipping weighs rows unevenly, which
-# adds to it.
+# A bounded residual's mean square over its slope is about 0.75. Clipping weighs rows unevenly,
+# which adds to it.
 SCATTER = 0.9
 
 _GRADIENT_WEIGHT = 0.95

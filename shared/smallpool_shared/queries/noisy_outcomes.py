@@ -14,13 +14,13 @@ from smallpool_shared.arrays import Floats
 from smallpool_shared.families.predictive import Predictive
 from smallpool_shared.families.values import Scores
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.privacy.design import Design, OwnLevel
-from smallpool_shared.privacy.noisy_query import NoisyQuery
-from smallpool_shared.privacy.run_state import RunState
+from smallpool_shared.queries.design import Design, OwnLevel
 from smallpool_shared.schema.align import align
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
+from smallpool_shared.sums.noisy_query import NoisyQuery
 from smallpool_shared.sums.query import Parts, Shapes
+from smallpool_shared.sums.run_state import RunState
 
 _FULL_MISS = 2  # in predictive standard deviations
 _COMPARISON = np.array([1.0, 3.0, 1.0]) / math.sqrt(11)  # of 1, d and d^2: the sum matters most

@@ -9,11 +9,11 @@ from pydantic import Field
 from smallpool_shared.arrays import Floats
 from smallpool_shared.families.values import Scores
 from smallpool_shared.inference.conformal import group_count
-from smallpool_shared.privacy.design import Design, ModelQuery
-from smallpool_shared.privacy.run_state import RunState
+from smallpool_shared.queries.design import Design, ModelQuery
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Shapes
+from smallpool_shared.sums.run_state import RunState
 
 LARGEST_SQUARE = 9.0  # of a Pearson residual
 

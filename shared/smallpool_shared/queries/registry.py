@@ -1,7 +1,6 @@
 """The queries that exist. A member answers no other."""
 
 from smallpool_shared.errors import Refusal
-from smallpool_shared.privacy.noisy_query import OpenRun
 from smallpool_shared.queries.ep_update import EPUpdate
 from smallpool_shared.queries.grow import Grow
 from smallpool_shared.queries.histograms import Histograms
@@ -15,6 +14,7 @@ from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.queries.scores import ScoreCounts
 from smallpool_shared.queries.weigh import Weigh
+from smallpool_shared.sums.noisy_query import OpenRun
 from smallpool_shared.sums.query import Query
 from smallpool_shared.wire.records import parse_record
 

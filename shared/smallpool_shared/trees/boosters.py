@@ -20,9 +20,9 @@ from smallpool_shared.families.base import Family
 from smallpool_shared.families.values import (
     Observations,
 )
+from smallpool_shared.folds import folds_of
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
-from smallpool_shared.sums.folds import folds_of
 from smallpool_shared.wire.records import Record
 
 FRESH, CORRECTING = BOOSTERS = (0, 1)

@@ -10,13 +10,13 @@ from smallpool_client.answering.member import Member
 from smallpool_client.local import adapt
 from smallpool_server.monitoring.noisy_program import check_budget
 from smallpool_shared.errors import Refusal, SmallpoolError
-from smallpool_shared.privacy.noisy_query import NoisyQuery
 from smallpool_shared.queries.moments import Moments
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
 from smallpool_shared.queries.noisy_outcomes import NoisyOutcomes
 from smallpool_shared.queries.outcomes import OutcomeTotals
 from smallpool_shared.queries.registry import QUERIES, parse_query
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import NoisyQuery
 from tests.support.fuzz import as_bytes, wrong_queries
 from tests.support.members import NO_NOISE, network, recorded, rows_for, schema_for
 from tests.support.private import YEARLY, opened, share_of, with_design

@@ -10,7 +10,6 @@ from smallpool_client.files.conforming.keys import keys_from_values
 from smallpool_shared.arrays import Floats, Words
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.accounting import rho_of
-from smallpool_shared.privacy.noisy_query import BudgetShare, OpenRun
 from smallpool_shared.privacy.spending import DAY, YEAR
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
 from smallpool_shared.queries.outcomes import OutcomeTotals
@@ -18,6 +17,7 @@ from smallpool_shared.queries.roll_call import RollCall
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import BudgetShare, OpenRun
 from smallpool_shared.wire.records import Record
 from tests.support.members import NO_NOISE, joined, opening, rows_for, schema_for
 from tests.support.private import YEARLY, Clock, for_life, no_noise, opened, share_of, yearly

@@ -16,11 +16,11 @@ from smallpool_shared.errors import Refusal
 from smallpool_shared.masks.masker import Masker
 from smallpool_shared.masks.rounds import KeyRound, SumRound
 from smallpool_shared.privacy import accounting
-from smallpool_shared.privacy.noisy_query import NoisyStep
 from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import NoisyStep
 from smallpool_shared.wire.rounds_pb2 import Place, Request
 from tests.support.masked import AUTHORITY, identity_of
 from tests.support.members import rows_for, schema_for

@@ -14,14 +14,14 @@ from smallpool_server.training.program import train
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.families.registry import FAMILIES, family_type
 from smallpool_shared.model.encoder import Encoder, Feature, Form
-from smallpool_shared.privacy.design import Design
-from smallpool_shared.privacy.noisy_query import MOST_RHO, BudgetShare, NoisyQuery, OpenRun
+from smallpool_shared.queries.design import Design
 from smallpool_shared.queries.noisy_counts import Bins, NoisyCounts
 from smallpool_shared.queries.noisy_fit import NoisyCurvature
 from smallpool_shared.queries.registry import QUERIES, parse_query
 from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.settings import Settings
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import MOST_RHO, BudgetShare, NoisyQuery, OpenRun
 from tests.support.fuzz import wrong_queries
 from tests.support.members import joined, one_row, rows_for, schema_for, seeded
 from tests.support.neighbours import Neighbours

@@ -11,8 +11,8 @@ from smallpool_client.answering.member import Member
 from smallpool_server.training.private.accountant import Accountant
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
-from smallpool_shared.privacy.noisy_query import NoisyQuery, NoisyStep
 from smallpool_shared.sums.ask import Ask
+from smallpool_shared.sums.noisy_query import NoisyQuery, NoisyStep
 from smallpool_shared.wire.records import Record
 from tests.support.members import rows_for, schema_for
 from tests.support.private import YEARLY, Leaver, no_noise, opened, share_of

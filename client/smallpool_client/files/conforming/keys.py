@@ -8,7 +8,7 @@ import numpy as np
 
 from smallpool_client.files.reading.text import text_of
 from smallpool_shared.arrays import FloatsWithBlanks, Words
-from smallpool_shared.sums.folds import GOLDEN, mix
+from smallpool_shared.folds import GOLDEN, mix
 
 _BLOCK_ROWS = 4096
 _EMAIL = re.compile(r"[^@\s]+@[^@\s.]+\.[^@\s]+")

@@ -7,14 +7,14 @@ import numpy as np
 
 from smallpool_server.training.run import Program
 from smallpool_shared.privacy.accounting import noise_scale
-from smallpool_shared.privacy.noisy_query import (
+from smallpool_shared.privacy.spending import RunBudget
+from smallpool_shared.sums.noisy_query import (
     LEAST_SHARE,
     BudgetShare,
     NoisyQuery,
     NoisyStep,
     OpenRun,
 )
-from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.sums.query import Parts, expect
 
 

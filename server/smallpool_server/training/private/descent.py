@@ -21,7 +21,7 @@ from smallpool_server.training.run import Program
 from smallpool_shared.arrays import Floats, Integers
 from smallpool_shared.families.base import Family
 from smallpool_shared.model.encoder import Encoder
-from smallpool_shared.privacy.design import Design
+from smallpool_shared.queries.design import Design
 from smallpool_shared.queries.noisy_fit import GRADIENT_WEIGHT, NoisyCurvature, NoisyGradient
 from smallpool_shared.queries.noisy_level import LevelStep
 from smallpool_shared.settings import Settings

@@ -23,6 +23,7 @@ from smallpool_server.training.run import Program
 from smallpool_server.training.transfer import Transfer, bind
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.families.registry import family_for
+from smallpool_shared.folds import HELD_OUT_SHARE
 from smallpool_shared.inference.conformal import group_count
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder, Form
 from smallpool_shared.model.pooled import PooledModel
@@ -33,7 +34,6 @@ from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.queries.noisy_counts import NoisyCounts
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
-from smallpool_shared.sums.folds import HELD_OUT_SHARE
 from smallpool_shared.sums.query import expect
 
 _COUNT_SHARE, _THRESHOLDS_SHARE = 0.005, 0.05

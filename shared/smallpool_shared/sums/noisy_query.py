@@ -15,11 +15,11 @@ from pydantic import Field
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import Refusal
 from smallpool_shared.privacy.accounting import noise_scale
-from smallpool_shared.privacy.run_state import RunState, WritableRunState
 from smallpool_shared.privacy.spending import LEAST_RHO, RunBudget
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.sums.query import Parts, Query, Shapes, expect, size_of
+from smallpool_shared.sums.run_state import RunState, WritableRunState
 from smallpool_shared.sums.workspace import Workspace
 from smallpool_shared.wire.records import Record
 

@@ -9,13 +9,13 @@ from smallpool_shared.arrays import Floats
 from smallpool_shared.clipping import clip_rows
 from smallpool_shared.families.base import Family
 from smallpool_shared.families.values import Observations, Residuals
+from smallpool_shared.folds import held_out
 from smallpool_shared.model.encoder import MAX_FEATURES, Encoder
-from smallpool_shared.privacy.noisy_query import NoisyQuery
-from smallpool_shared.privacy.run_state import RunState, WritableRunState
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
-from smallpool_shared.sums.folds import held_out
+from smallpool_shared.sums.noisy_query import NoisyQuery
+from smallpool_shared.sums.run_state import RunState, WritableRunState
 from smallpool_shared.wire.records import Record
 
 
