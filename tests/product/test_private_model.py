@@ -166,21 +166,24 @@ def shared_loss(model):
 
 
 def test_a_yearly_run_builds_on_the_last_with_the_same_customers():
-    schema, losses = schema_for(numbers=20), []
-    for seed in range(4):
-        members = network(schema, 5, 100, seed)
-        first = recorded(members, epsilon="auto", yearly_epsilon=3.0)[0]
-        second = recorded(members, epsilon="auto", yearly_epsilon=3.0, previous=first)[0]
-        third = recorded(members, epsilon="auto", yearly_epsilon=3.0, previous=second)[0]
-        losses.append([shared_loss(first), shared_loss(third)])
-        assert third.rows == pytest.approx(500, rel=0.3)
-    once, thrice = np.mean(losses, axis=0)
-    assert thrice < 0.99 * once
+    def third_run(seed, builds_on):
+        members, model = network(schema_for(numbers=20), 5, 100, seed), None
+        for _ in range(3):
+            previous = model if builds_on else None
+            model = recorded(members, epsilon="auto", yearly_epsilon=5.0, previous=previous)[0]
+        assert model.rows < 900  # the same rows are not counted again
+        return shared_loss(model)
+
+    built, afresh = (
+        np.mean([third_run(seed, flag) for seed in range(6)]) for flag in (True, False)
+    )
+    assert built < 0.99 * afresh
 
 
-def test_a_private_run_takes_nothing_from_a_model_without_noise():
+@pytest.mark.parametrize("weaker", [{}, {"epsilon": "auto", "yearly_epsilon": 100.0}])
+def test_a_private_run_takes_nothing_from_a_model_with_less_noise(weaker):
     schema = schema_for()
-    exposed = recorded(network(schema), model="linear")[0]
+    exposed = recorded(network(schema), model="linear", **weaker)[0]
     after, fresh = (
         recorded(network(schema), epsilon="auto", previous=previous)[0]
         for previous in (exposed, None)

@@ -30,7 +30,8 @@ def own_thresholds(model: PooledModel, own: Calibration) -> tuple[FloatsWithBlan
             worth = model.release.thresholds.worth
             if model.family.has_dispersion and len(own.scores):
                 # The business's scores are scaled by few rows, so their tails are Student's.
-                pooled = pooled * stdtrit(len(own.scores) + 2, alpha / 2) / ndtri(alpha / 2)
+                # Left-out errors depend on each other, and count as half as many.
+                pooled = pooled * stdtrit(len(own.scores) / 2 + 2, alpha / 2) / ndtri(alpha / 2)
             pooled = np.array(
                 [_combined(*g, alpha) for g in zip(pooled, worth, by_group, strict=True)]
             )

@@ -151,7 +151,7 @@ class Encoder(Record):
 
     def follows_time(self, schema: Schema) -> NDArray[np.bool_]:
         """(p,): the features of a date, or of a number that counts time."""
-        times = [k for k, c in enumerate(schema.columns) if c.type == "date" or c.counts_time]
+        times = [k for k, c in enumerate(schema.columns) if c.is_time]
         return np.isin(self.column, times)
 
     def _with(self, features: Iterable[Feature], factors: "Encoder | None") -> "Encoder":

@@ -28,6 +28,13 @@ class ThresholdTerms(Record):
     inflation: float = Field(gt=0)
 
 
+class CellShares(Record):
+    """The share of rows in each cell of the columns' histograms, end to end, and its noise."""
+
+    shares: Floats
+    noise: float = Field(gt=0)
+
+
 class Release(Record):
     """
     Made of noisy totals alone. The next run adds the evidence exp(shift' mu - mu' precision mu / 2)
@@ -45,6 +52,7 @@ class Release(Record):
     covariance: Floats
     huber_delta: float = Field(gt=0)
     thresholds: ThresholdTerms | None = None
+    cells: CellShares | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -49,6 +49,10 @@ class Column(Record):
         _check_distinct(f"the categories of '{self.name}'", self.categories)
         return self
 
+    @property
+    def is_time(self) -> bool:
+        return self.type == "date" or self.counts_time
+
 
 class Target(Record):
     """

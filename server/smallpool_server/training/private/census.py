@@ -15,8 +15,9 @@ from smallpool_server.training.run import Program
 from smallpool_server.training.shapes import WITHOUT_TREES, with_shapes
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.families.registry import family_for
-from smallpool_shared.families.values import OutcomeScale
 from smallpool_shared.model.encoder import Encoder, Feature, Form
+from smallpool_shared.model.pooled import PooledModel
+from smallpool_shared.privacy.release import CellShares
 from smallpool_shared.queries.noisy_counts import OUTCOME
 from smallpool_shared.schema.schema import Column, Schema
 from smallpool_shared.settings import Settings
@@ -33,6 +34,7 @@ class PrivateCensus(NamedTuple):
     table: FloatsWithBlanks
     distributions: dict[int, Distribution]
     label_shares: tuple[float, ...]
+    cells: CellShares
 
 
 def take_private_census(
@@ -41,10 +43,13 @@ def take_private_census(
     accountant: Accountant,
     rows: float,
     most_features: int,
-    outcome: OutcomeScale | None,
+    previous: PooledModel | None,
 ) -> Program[PrivateCensus]:
-    """`rows` is a noisy count. An earlier run's `outcome` scale keeps its evidence meaningful."""
-    marginals = yield from measure_marginals(schema, accountant, rows)
+    """`rows` is a noisy count. The `previous` outcome scale stays, for its evidence to hold."""
+    outcome = previous.encoder.outcome_scale if previous else None
+    release = previous.release if previous and previous.layout == schema else None
+    earlier = release.cells if release else None
+    marginals, cells = yield from measure_marginals(schema, accountant, rows, earlier)
     table = _synthetic_table(schema, marginals)
     family, y, index = family_for(schema.target), marginals[Key(OUTCOME)], schema.exposure_column
     exposure = 1.0 if index is None else float(marginals[Key(index)].quantiles(_LEVELS).mean())
@@ -63,7 +68,7 @@ def take_private_census(
     }
     if settings.model == "auto":
         encoder = with_shapes(schema, encoder, distributions, most_features, WITHOUT_TREES)
-    return PrivateCensus(encoder, table, distributions, summary.label_shares)
+    return PrivateCensus(encoder, table, distributions, summary.label_shares, cells)
 
 
 def blocks_of(encoder: Encoder) -> Integers:

@@ -19,10 +19,10 @@ _FADING = 0.6
 _SAME_ROWS = 6.0  # times the rows' scatter
 
 
-def usable(previous: PooledModel | None, schema: Schema, guarantee: Guarantee) -> Release | None:
-    """Never of a model with less noise or none, which would pass on what it exposed."""
-    if previous is None or (before := previous.settings.guarantee) is None:
-        return None
+def is_usable(previous: PooledModel, schema: Schema, guarantee: Guarantee) -> bool:
+    """Never a model with less noise or none, which would pass on what it exposed."""
+    if previous.release is None or (before := previous.settings.guarantee) is None:
+        return False
     # A schema only gains, but columns that moved would no longer be those that the features read.
     old, new = previous.layout, schema
     is_extended = old.target == new.target and all(
@@ -31,7 +31,7 @@ def usable(previous: PooledModel | None, schema: Schema, guarantee: Guarantee) -
     )
     is_alike = is_extended and len(old.columns) <= len(new.columns)
     is_within = before.is_yearly == guarantee.is_yearly and before.implies(guarantee)
-    return previous.release if is_alike and is_within else None
+    return is_alike and is_within
 
 
 def best_pairs(previous: PooledModel, release: Release) -> list[Pair]:

@@ -1,5 +1,6 @@
 """Each column's distribution over the network, from two passes of noisy counts."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from smallpool_server.training.run import Program
 from smallpool_shared.arrays import Floats
 from smallpool_shared.families.numbers import BINS, number_edges
 from smallpool_shared.families.registry import family_for
+from smallpool_shared.privacy.release import CellShares
 from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.schema.schema import Schema
 
 _FIRST_SHARE, _SECOND_SHARE = 0.04, 0.025
 _QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 7), 0.96, 0.998])
+_DRIFT = 0.01  # of a cell's share from one run to the next
 _UNSEEN_TAIL = 0.02
 _PLAUSIBLE, _LIKELY, _SURE = 1.0, 2.0, 3.5  # in standard deviations of the noise
 _HIDDEN = 0.3  # what a category that the noise hides is taken to hold, in the same unit
@@ -69,14 +72,15 @@ class _Counts(NamedTuple):
 
 
 def measure_marginals(
-    schema: Schema, accountant: Accountant, rows: float
-) -> Program[dict[Key, Marginal]]:
+    schema: Schema, accountant: Accountant, rows: float, earlier: CellShares | None
+) -> Program[tuple[dict[Key, Marginal], CellShares]]:
     """The second pass counts numbers again, between the quantiles that the first one found."""
     edges, numbers = _first_edges(schema)
     first = yield from _count(accountant, _FIRST_SHARE, edges)
+    first, cells = _with_earlier(schema, first, rows, earlier)
     found = {key: _denoised(first[key], key in numbers, rows) for key in first}
     if not numbers:
-        return found
+        return found, cells
     crowded = {key: _crowded_range(first[key], found[key]) for key in numbers}
     closer = {
         key: found[key].quantiles(_QUANTILES) if ends is None else number_edges(*ends)
@@ -95,7 +99,7 @@ def measure_marginals(
         else:
             found[key] = _refined(found[key], second, rows)
         found[key] = found[key]._replace(doubt=first[key].noise / rows / (1 - found[key].blank))
-    return found
+    return found, cells
 
 
 def _first_edges(schema: Schema) -> tuple[dict[Key, Floats], list[Key]]:
@@ -127,6 +131,25 @@ def _count(
         key: _Counts(edges[key], total.parts[str(k)] / query.unit, total.noise / query.unit)
         for k, key in enumerate(edges)
     }
+
+
+def _with_earlier(
+    schema: Schema, first: dict[Key, _Counts], rows: float, earlier: CellShares | None
+) -> tuple[dict[Key, _Counts], CellShares]:
+    """A Kalman step from the last run's shares. Time has moved on, so its columns take none."""
+    noise = first[Key(OUTCOME)].noise / rows
+    shares = np.concatenate([own.counts for own in first.values()]) / rows
+    if earlier is None:
+        return first, CellShares(shares=shares, noise=noise)
+    kept = noise**2 / (noise**2 + earlier.noise**2 + _DRIFT**2)
+    shares, noise = shares + kept * (earlier.shares - shares), noise * math.sqrt(1 - kept)
+    pieces = np.split(rows * shares, np.cumsum([len(own.counts) for own in first.values()]))
+    pooled = {
+        key: _Counts(first[key].edges, counts, rows * noise)
+        for key, counts in zip(first, pieces, strict=False)
+        if key.column == OUTCOME or not schema.columns[key.column].is_time
+    }
+    return first | pooled, CellShares(shares=shares, noise=noise)
 
 
 def _denoised(first: _Counts, is_number: bool, rows: float) -> Marginal:

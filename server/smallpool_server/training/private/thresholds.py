@@ -24,15 +24,15 @@ _SCALE_ERROR = 0.03  # the variance of a threshold's rank, for each unit of that
 
 
 def pool_thresholds(
-    descent: Descent, leverage: Floats, sizes: Floats, alpha: float, share: float
+    descent: Descent, leverage: Floats, sizes: Floats, alpha: float
 ) -> Program[tuple[Floats, ThresholdTerms]]:
     """
-    For groups of about `sizes` rows. A business inflates its variance until its Pearson residuals
-    have a mean square of 1, so the same is done here. n scores place a rank to within a variance
-    alpha (1 - alpha) / n, and that says how many of its own scores a threshold is worth.
+    For groups of about `sizes` rows, with the rest of the budget. A business inflates its variance
+    until its Pearson residuals have a mean square of 1, so the same is done here. n scores place a
+    rank to within a variance alpha (1 - alpha) / n: that says how many a threshold is worth.
     """
     dispersion, inflation, doubt = descent.residuals.sd**2, 1.0, _INFLATION_SD**2
-    has_dispersion = descent.family.has_dispersion
+    has_dispersion, share = descent.family.has_dispersion, descent.accountant.planned
 
     def count(edges: Floats, part: float) -> Program[tuple[Floats, float, float]]:
         """Counts, their noise, and the factor by which the new inflation divides the scores."""
