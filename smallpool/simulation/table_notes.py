@@ -28,7 +28,7 @@ def table_notes(table: pd.DataFrame, schema: Schema, rows: Rows, business: str) 
         remedy = " To use one, rename it or list it in the schema as an alias." if absent else ""
         yield f"Not learned from, as blank or not in the schema: {quote_all(unused)}.{remedy}"
     outcomes = Cells(table, matched[schema.target.name])
-    if schema.target.labels:
+    if not schema.target.has_range:
         yield from _words_read_as_blank(outcomes, rows)
 
 

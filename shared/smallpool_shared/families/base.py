@@ -54,6 +54,11 @@ class Family(ABC):
     curvature: ClassVar[float] = 1.0  # a row's, where that is large
     sharpness: ClassVar[tuple[float, ...]] = (1.0,)  # multiples of a blended score worth trying
 
+    @classmethod
+    def is_numeric(cls) -> bool:
+        """Whether people write an outcome as a number within a range, and not as a label."""
+        return 0 in cls.label_counts
+
     @property
     def blocks(self) -> int:
         return 1

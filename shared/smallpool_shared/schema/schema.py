@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from smallpool_shared.arrays import FloatsWithBlanks
-from smallpool_shared.families.registry import family_for, family_type
+from smallpool_shared.families.registry import FAMILIES, family_for, family_type
 from smallpool_shared.families.values import Observations
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.words import names_ageing, names_rows, names_time
@@ -50,6 +50,10 @@ class Column(Record):
         return self
 
     @property
+    def has_range(self) -> bool:
+        return self.type in ("number", "date")
+
+    @property
     def is_time(self) -> bool:
         return self.type == "date" or self.counts_time
 
@@ -77,11 +81,16 @@ class Target(Record):
         if len(self.labels) not in family.label_counts:
             raise ValueError(f"a {self.task} target cannot have {len(self.labels)} labels")
         if self.exposure and not family.takes_exposure:
-            raise ValueError(f"a {self.task} target cannot have an exposure")
+            able = " or ".join(task for task in FAMILIES if family_type(task).takes_exposure)
+            raise ValueError(f"a {self.task} target cannot have an exposure. Use the task {able}")
         _check_range(self.name, *family_for(self).bounds)
         if any("|" in label for label in self.labels):
             raise ValueError("a label cannot hold '|', which separates the labels of a set")
         return self
+
+    @property
+    def has_range(self) -> bool:
+        return family_type(self.task).is_numeric()
 
 
 def _state_what_names_said(fields: Fields) -> Fields:

@@ -148,7 +148,9 @@ def _missing(
 def _constant_findings(own: str, target: Target, y: FloatsWithBlanks) -> Iterator[Finding]:
     known = y[~np.isnan(y)]
     if len(known) > 1 and not np.ptp(known):
-        value = quote(target.labels[int(known[0])]) if target.labels else amount(target, known[0])
+        value = (
+            amount(target, known[0]) if target.has_range else quote(target.labels[int(known[0])])
+        )
         yield Finding(
             "constant",
             own,
@@ -174,7 +176,7 @@ def _range_findings(
     cells: Cells, part: Column | Target, values: FloatsWithBlanks
 ) -> Iterator[Finding]:
     known = values[~np.isnan(values)]
-    if not len(known) or (part.categories if isinstance(part, Column) else part.labels):
+    if not len(known) or not part.has_range:
         return
     own = str(cells.name)
     expected = f"{amount(part, part.low)} to {amount(part, part.high)} {part.unit}".strip()

@@ -27,7 +27,7 @@ def gives_away(
         return False
     # Being blank can give the outcome away too, so blanks rank together, below every value.
     x, y = pd.Series(values[known]).fillna(-np.inf), y[known]
-    if family_type(target.task).has_dispersion:
+    if family_type(target.task).is_numeric():
         varies = column.type == "number" and x.nunique() > 1 and np.ptp(y) > 0
         return bool(varies and abs(x.rank().corr(pd.Series(y).rank())) >= 0.995)
     for label in range(len(target.labels)):

@@ -136,7 +136,7 @@ def _positions(texts: list[str], names: tuple[str, ...]) -> list[float]:
 
 def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
     target = schema.target
-    if 0 in family_type(target.task).label_counts:
+    if family_type(target.task).is_numeric():
         return read_outcomes(cells, target.task, target.unit)
     _refuse_the_opposite(cells, schema)
     positions = _positions(cells.texts, target.labels)

@@ -83,12 +83,12 @@ def template_text(name: str) -> str:
 
 def _section(part: Column | Target) -> str:
     fields = part.model_dump(exclude_defaults=True)
-    kind = part.type if isinstance(part, Column) else "labels" if part.labels else "number"
+    is_date = isinstance(part, Column) and part.type == "date"
     fields = {key: value for key, value in fields.items() if key not in ("low", "high")}
     for key, bound in (("low", part.low), ("high", part.high)):
-        if kind == "date":
+        if is_date:
             fields[key] = to_date(bound)
-        elif kind == "number":
+        elif part.has_range:
             fields[key] = int(bound) if bound.is_integer() and abs(bound) < 1e15 else bound
     return tomli_w.dumps(fields)
 
@@ -119,7 +119,7 @@ def _parse(document: dict[str, Any]) -> Schema:
 def _parse_part(kind: type[_Part], fields: dict[str, Any], where: str) -> _Part:
     is_date = fields.get("type") == "date"
     is_number = fields.get("type") == "number" or (
-        str(task := fields.get("task")) in FAMILIES and 0 in family_type(str(task)).label_counts
+        str(task := fields.get("task")) in FAMILIES and family_type(str(task)).is_numeric()
     )
     if is_date or is_number:
         for key in ("low", "high"):
