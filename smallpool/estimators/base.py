@@ -10,7 +10,7 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from smallpool.api import SmallMLModel
-from smallpool.estimators.inputs import as_table, business_column, dealt, free_name
+from smallpool.estimators.inputs import as_table, column_name, dealt, free_name
 from smallpool.simulation.table_notes import warn_about
 from smallpool.simulation.weights import checked_weights
 from smallpool_shared.arrays import Floats
@@ -63,18 +63,23 @@ class Federated(BaseEstimator):  # type: ignore[misc]
         return table[weight > 0], outcomes[weight > 0], weight[weight > 0]
 
     def _train(
-        self, table: pd.DataFrame, outcomes: pd.Series, weight: Floats | None, task: Task
+        self,
+        table: pd.DataFrame,
+        outcomes: pd.Series,
+        weight: Floats | None,
+        task: Task,
+        exposure: str | None = None,
     ) -> None:
-        own = ("business", "class_weight", "random_state", "task")
+        own = ("business", "class_weight", "exposure", "random_state", "task")
         options = {name: value for name, value in self.get_params(False).items() if name not in own}
-        model = SmallMLModel(task=task, seed=_seed(self.random_state), **options)
+        model = SmallMLModel(task=task, exposure=exposure, seed=_seed(self.random_state), **options)
         table = table.assign(**{str(outcomes.name): outcomes})
         self.is_dealt_ = self.business is None
         if self.is_dealt_:
             business = free_name("member", table)
             table[business] = dealt(pd.factorize(outcomes, sort=True)[0], model.seed)
         else:
-            business = business_column(table.iloc[:, :-1], self.business)
+            business = column_name(table.iloc[:, :-1], self.business, "business")
         model.fit(table, str(outcomes.name), business, sample_weight=weight)
         # Not the model itself, which keeps the rows for its report.
         self.network_, self.notes_ = model.network, model.notes

@@ -25,14 +25,14 @@ def as_table(estimator: BaseEstimator, X: Any, *, reset: bool) -> pd.DataFrame:
     return pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True).infer_objects()
 
 
-def business_column(table: pd.DataFrame, business: object) -> str:
-    if isinstance(business, str):
-        return business
+def column_name(table: pd.DataFrame, column: object, parameter: str) -> str:
+    if isinstance(column, str):
+        return column
     width = table.shape[1]
-    if isinstance(business, int | np.integer) and -width <= business < width:
-        return str(table.columns[int(business)])
+    if isinstance(column, int | np.integer) and -width <= column < width:
+        return str(table.columns[int(column)])
     raise SmallpoolError(
-        f"`business` is the name or position of one of X's {width} columns, not {business!r}."
+        f"`{parameter}` is the name or position of one of X's {width} columns, not {column!r}."
     )
 
 

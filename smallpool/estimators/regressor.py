@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from smallpool.estimators.base import Federated
+from smallpool.estimators.inputs import column_name
 from smallpool_shared.arrays import Floats
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.families.registry import FAMILIES, family_type
@@ -22,7 +23,8 @@ class FederatedRegressor(RegressorMixin, Federated):  # type: ignore[misc]
     Simulates a network on X, with differential privacy unless `epsilon` is None.
 
     `business` is the name or position of the column that says whose row each is. With None, the
-    rows are dealt to three members at random. `task` is regression, count or amount.
+    rows are dealt to three members at random. `task` is regression, count or amount. The last two
+    may be proportional to an `exposure`, which is also a column's name or position.
     `random_state` is SmallMLModel's `seed`, and the other parameters are its options.
     """
 
@@ -31,6 +33,7 @@ class FederatedRegressor(RegressorMixin, Federated):  # type: ignore[misc]
         business: str | int | None = None,
         *,
         task: Task = "regression",
+        exposure: str | int | None = None,
         model: ModelKind = "auto",
         alpha: float = 0.1,
         calibration: Strategy = "auto",
@@ -42,6 +45,7 @@ class FederatedRegressor(RegressorMixin, Federated):  # type: ignore[misc]
     ) -> None:
         self.business = business
         self.task = task
+        self.exposure = exposure
         self.model = model
         self.alpha = alpha
         self.calibration = calibration
@@ -52,9 +56,15 @@ class FederatedRegressor(RegressorMixin, Federated):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        if self.task in FAMILIES and not family_type(self.task).has_dispersion:
-            raise SmallpoolError(f"For a {self.task} outcome, use FederatedClassifier.")
-        self._train(*self._read(X, y, sample_weight), self.task)
+        table, outcomes, weight = self._read(X, y, sample_weight)
+        tasks = [task for task in FAMILIES if family_type(task).is_numeric()]
+        if self.task not in tasks:
+            raise SmallpoolError(
+                f"The task is one of {', '.join(tasks)}, not {self.task!r}. "
+                "For classes, use FederatedClassifier."
+            )
+        exposure = None if self.exposure is None else column_name(table, self.exposure, "exposure")
+        self._train(table, outcomes, weight, self.task, exposure)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
