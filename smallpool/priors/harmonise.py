@@ -14,8 +14,9 @@ from smallpool_server.training.prior_matching import NO_YES, are_opposite, meani
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.prior import MAX_SOURCES, PriorColumn, Scaling
+from smallpool_shared.schema.outcomes import Purpose
 from smallpool_shared.schema.rows import UNSEEN
-from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Purpose, Target, Task
+from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Target, Task
 from smallpool_shared.schema.words import squash
 
 

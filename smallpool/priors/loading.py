@@ -74,11 +74,14 @@ def parse_toml(kind: type[R], data: bytes, name: str) -> R:
         fields: dict[str, Any] = tomllib.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise SmallpoolError(f"{name} is not valid TOML in UTF-8: {error}.") from None
-    if (version := fields.pop("format", kind.format())) != kind.format():
+    version = fields.pop("format", kind.format())
+    if type(version) is not int or not 1 <= version <= kind.format():
         raise SmallpoolError(
             f"{name} has format {version}, but this smallpool reads format {kind.format()}. "
             "Upgrade smallpool."
         )
+    for upgrade in kind.upgrades[version - 1 :]:
+        fields = upgrade(fields)
     try:
         return kind.model_validate(fields)
     except ValidationError as error:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from smallpool.priors.loading import parse_toml, read_small_file
 from smallpool_client.files.reading.origin import quote, quote_all
 from smallpool_shared.errors import SmallpoolError
-from smallpool_shared.schema.schema import Purpose
+from smallpool_shared.schema.outcomes import Purpose
 from smallpool_shared.schema.words import squash
 from smallpool_shared.wire.records import Record
 

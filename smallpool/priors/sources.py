@@ -20,7 +20,8 @@ from smallpool_server.training.prior_matching import NO_YES
 from smallpool_shared.arrays import Floats, FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.folds import scramble
-from smallpool_shared.schema.schema import Purpose, Target, Task
+from smallpool_shared.schema.outcomes import Purpose
+from smallpool_shared.schema.schema import Target, Task
 from smallpool_shared.schema.words import category_key, squash
 
 MIN_ROWS = 100
@@ -96,7 +97,7 @@ def prepare(
             f"{name} has no column to learn from. It needs numbers, categories or yes/no "
             "columns that vary; identifiers and dates are left out."
         )
-    outcome = Target(name=schema.target.name, task=schema.target.task, labels=schema.target.labels)
+    outcome = Target(**schema.target.model_dump(include={"name", "task", "labels", "opposite_of"}))
     source = SourceTable(name, schema.purpose, outcome, columns, rows.y)
     return source if spec.event is None else _with_event(source, text_of(spec.event))
 

@@ -75,9 +75,9 @@ def test_a_saved_monitoring_database_keeps_its_outcomes(tmp_path):
 @pytest.mark.parametrize(("name", "load"), SAVED)
 def test_a_newer_format_asks_for_an_upgrade(folder, name, load):
     record = record_pb2.Record.FromString(without_checksum((FIXTURES / name).read_bytes(), name))
-    record.version += 1
+    record.version = 99
     (folder / name).write_bytes(with_checksum(record.SerializeToString()))
-    with pytest.raises(SmallpoolError, match=r"has format 2.*Upgrade"):
+    with pytest.raises(SmallpoolError, match=r"has format 99.*Upgrade"):
         load(folder / name)
 
 

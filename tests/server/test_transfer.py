@@ -10,6 +10,7 @@ from smallpool_server.training.trust import _TRUSTS, InformativePrior, _log_evid
 from smallpool_shared.model.base_trees import BaseTrees
 from smallpool_shared.model.encoder import Encoder, Feature, Form
 from smallpool_shared.model.prior import Prior, PriorColumn, Scaling
+from smallpool_shared.schema.outcomes import guess_opposite
 from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.trees.cuts import Cut, Cuts
 
@@ -105,8 +106,18 @@ def test_names_go_before_aliases_and_kinds_must_agree():
 )
 def test_events_are_matched_by_meaning(first, second, expected):
     words = (text.split() for text in (first, second))
-    one, other = (Target(name=name, task="binary", labels=labels) for name, *labels in words)
+    one, other = (
+        Target(name=name, task="binary", labels=labels, opposite_of=guess_opposite(name, labels))
+        for name, *labels in words
+    )
     assert are_opposite(one, other, "churn") == are_opposite(other, one, "churn") == expected
+
+
+def test_what_a_target_states_turns_a_prior_round_and_its_name_does_not():
+    assert not are_opposite(TARGET, TARGET.model_copy(update={"name": "retained"}), "churn")
+    stated = TARGET.model_copy(update={"name": "geblieben", "opposite_of": ("churn",)})
+    assert are_opposite(TARGET, stated, "churn")
+    assert not are_opposite(TARGET, stated, "fraud")
 
 
 def evidence_for(truth, rng):

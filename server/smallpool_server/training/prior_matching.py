@@ -8,8 +8,8 @@ import numpy as np
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.model.encoder import Feature
 from smallpool_shared.model.prior import Prior, PriorColumn, Scaling
-from smallpool_shared.schema.outcomes import is_event, yes_is_event
-from smallpool_shared.schema.schema import Column, Purpose, Schema, Target
+from smallpool_shared.schema.outcomes import Purpose
+from smallpool_shared.schema.schema import Column, Schema, Target
 from smallpool_shared.schema.words import TRUTH, category_key, squash
 
 NO_YES = ("no", "yes")
@@ -118,9 +118,7 @@ def _are_alike(theirs: PriorColumn, own: Column) -> bool:
 
 def _counts_the_event(target: Target, purpose: Purpose) -> bool | None:
     """Whether the second label is the purpose's event, such as leaving for churn."""
-    absence, event = (is_event(label, purpose) for label in target.labels)
+    absence, event = (target.means_event(label, purpose) for label in target.labels)
     if event is None:
         return None if absence is None else not absence
-    if category_key(target.labels[1]) not in TRUTH:
-        return event
-    return event == (yes_is_event(target.name, purpose) is not False)
+    return event

@@ -6,7 +6,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from smallpool_shared.families.registry import family_type
 from smallpool_shared.model.base_trees import BaseTrees
-from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Purpose, Target
+from smallpool_shared.schema.outcomes import Purpose
+from smallpool_shared.schema.schema import MAX_CATEGORIES, MAX_COLUMNS, Target, state_opposite
 from smallpool_shared.wire.records import Record
 from smallpool_shared.wording import printable
 
@@ -65,6 +66,7 @@ class Prior(Record):
     """
 
     kind: ClassVar[str] = "prior"
+    upgrades = (state_opposite,)
 
     purpose: Purpose = "other"
     target: Target

@@ -1,8 +1,12 @@
 """What the name and the words of an outcome say about it."""
 
+from collections.abc import Iterable
+from typing import Literal
+
 from smallpool_shared.families.words import WORDS
-from smallpool_shared.schema.schema import Purpose, Task
-from smallpool_shared.schema.words import TRUTH, squash, words_of
+from smallpool_shared.schema.words import TRUTH, category_key, squash, words_of
+
+Purpose = Literal["churn", "default", "fraud", "demand", "other"]
 
 _NAME_STEMS: dict[Purpose, tuple[str, ...]] = {
     "churn": ("churn", "attrit", "exited", "left", "lapse", "cancel", "unsubscribed"),
@@ -47,7 +51,14 @@ def yes_is_event(name: str, purpose: Purpose) -> bool | None:
     return meanings.pop() != is_negated
 
 
-def guess_purpose(name: str, task: Task, labels: list[str]) -> Purpose:
+def guess_opposite(name: str, labels: Iterable[str]) -> tuple[Purpose, ...]:
+    """The purposes whose event a yes denies, going by the name: churn, for 'retained'."""
+    if TRUTH.keys().isdisjoint(map(category_key, labels)):
+        return ()
+    return tuple(purpose for purpose in _LABEL_WORDS if yes_is_event(name, purpose) is False)
+
+
+def guess_purpose(name: str, task: str, labels: list[str]) -> Purpose:
     words = words_of(name)
     if {"no", "not", "non"} & set(words):
         return "other"

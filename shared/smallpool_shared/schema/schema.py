@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.families.registry import FAMILIES, family_for, family_type
 from smallpool_shared.families.values import Observations
+from smallpool_shared.schema.outcomes import Purpose, guess_opposite, is_event
 from smallpool_shared.schema.rows import Rows
-from smallpool_shared.schema.words import names_ageing, names_rows, names_time
+from smallpool_shared.schema.words import TRUTH, category_key, names_ageing, names_rows, names_time
 from smallpool_shared.wire.records import Fields, Record
 
 MAX_COLUMNS = 600
@@ -18,7 +19,6 @@ MAX_CLASSES = 30
 DEFAULT_HORIZON, MAX_HORIZON = 90, 3650
 
 Task = str  # a key of `families.registry.FAMILIES`
-Purpose = Literal["churn", "default", "fraud", "demand", "other"]
 ColumnType = Literal["number", "category", "boolean", "date"]
 
 
@@ -61,7 +61,8 @@ class Column(Record):
 class Target(Record):
     """
     The outcome. A binary target's `labels` are (no event, event); a number has a range. `exposure`
-    names the column that its mean is proportional to, such as the days on sale.
+    names the column that its mean is proportional to, such as the days on sale. A yes under
+    'retained' denies the event of churn, so that target is the `opposite_of` churn.
     """
 
     name: str = Field(min_length=1)
@@ -72,6 +73,7 @@ class Target(Record):
     aliases: tuple[str, ...] = ()
     unit: str = ""
     exposure: str = ""
+    opposite_of: tuple[Purpose, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -92,6 +94,21 @@ class Target(Record):
     def has_range(self) -> bool:
         return family_type(self.task).is_numeric()
 
+    def means_event(self, label: str, purpose: Purpose) -> bool | None:
+        """Whether the label stands for the purpose's event, such as leaving. None if unclear."""
+        meaning = is_event(label, purpose)
+        is_turned = purpose in self.opposite_of and category_key(label) in TRUTH
+        return None if meaning is None else meaning != is_turned
+
+
+def state_opposite(fields: Fields) -> Fields:
+    """In format 1 of a schema or a prior, the target's name said what a yes means."""
+    match fields:
+        case {"target": {"name": str(name), "labels": [_, _] as labels}}:
+            opposite_of = guess_opposite(name, map(str, labels))
+            return fields | {"target": {"opposite_of": opposite_of, **fields["target"]}}
+    return fields
+
 
 def _state_what_names_said(fields: Fields) -> Fields:
     """In format 1, names said which numbers count time or age, and which identifiers count rows."""
@@ -105,6 +122,7 @@ def _state_what_names_said(fields: Fields) -> Fields:
 
     named = fields.get("identifiers")
     positions = [name for name in named if names_rows(str(name))] if isinstance(named, list) else []
+    fields = state_opposite(fields)
     return {"row_numbers": positions} | fields | {"columns": list(map(stated, fields["columns"]))}
 
 

@@ -28,7 +28,7 @@ def test_templates_are_read_by_name(name):
     ("old", "new", "message"),
     [
         ("format = 2", "format = 3", "format is 3"),
-        ("format = 2", "format 2", "not valid TOML.*line 19"),
+        ("format = 2", "format 2", "not valid TOML.*line 20"),
         pytest.param("format = 2", "format = " + "[" * 5000, "not valid TOML", id="deep"),
         pytest.param("format = 2", "format = " + "9" * 5000, "not valid TOML", id="long"),
         ("\n[target]", "\n[goal]", r"no \[target\]"),

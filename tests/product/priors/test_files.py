@@ -67,7 +67,7 @@ def test_the_built_in_prior_follows_its_mapping():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "has format 2"),
+        ("format = 2", "format = 3", "has format 3"),
         ("inflation = 1.0", "inflation = nan", "mistake at inflation"),
         ("variance = [", "variance = [ 1,", "needs 1 in each"),
         ("purpose =", "purpose", "not valid TOML"),

@@ -53,6 +53,11 @@ def decisions(schema: Schema) -> list[str]:
         )
     if target.exposure:
         lines.append(f"Its mean is proportional to the exposure {quote(target.exposure)}.")
+    if target.opposite_of:
+        lines.append(
+            f"A yes under {quote(target.name)} is taken to deny the event of a prior for "
+            f"{quote_all(target.opposite_of)}, so such a prior is turned round."
+        )
     if schema.row_numbers:
         lines.append(f"Taken to number rows, not customers: {quote_all(schema.row_numbers)}.")
     if clocks := [column.name for column in schema.columns if column.counts_time]:

@@ -18,7 +18,7 @@ from smallpool_shared.arrays import FloatsWithBlanks, Words
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.families.registry import family_type
 from smallpool_shared.families.words import WORDS
-from smallpool_shared.schema.outcomes import is_event, yes_is_event
+from smallpool_shared.schema.outcomes import guess_opposite, yes_is_event
 from smallpool_shared.schema.rows import UNSEEN, Rows
 from smallpool_shared.schema.schema import Column, Schema, Task
 from smallpool_shared.schema.words import TRUTH, category_key, squash
@@ -140,11 +140,11 @@ def read_target(cells: Cells, schema: Schema) -> FloatsWithBlanks:
         return read_outcomes(cells, target.task, target.unit)
     _refuse_the_opposite(cells, schema)
     positions = _positions(cells.texts, target.labels)
-    meanings = [is_event(label, schema.purpose) for label in target.labels]
+    meanings = [target.means_event(label, schema.purpose) for label in target.labels]
     for i, text in enumerate(cells.texts):
         if positions[i] != UNSEEN:
             continue
-        meaning = is_event(text, schema.purpose)
+        meaning = target.means_event(text, schema.purpose)
         if meanings in ([False, True], [True, False]) and meaning is not None:
             positions[i] = meanings.index(meaning)
         elif text.casefold() in UNKNOWN_OUTCOMES:
@@ -163,9 +163,8 @@ def _refuse_the_opposite(cells: Cells, schema: Schema) -> None:
     target, own = schema.target, str(cells.name)
     if len(target.labels) != 2 or squash(own) in map(squash, (target.name, *target.aliases)):
         return
-    is_yes_or_no = category_key(target.labels[1]) in TRUTH
-    expected = not is_yes_or_no or yes_is_event(target.name, schema.purpose) is not False
-    is_opposite = yes_is_event(own, schema.purpose) == (not expected)
+    is_turned = schema.purpose in (*target.opposite_of, *guess_opposite(target.name, target.labels))
+    is_opposite = yes_is_event(own, schema.purpose) == is_turned
     if is_opposite and any(category_key(text) in TRUTH for text in cells.texts):
         raise SmallpoolError(
             f"{table_name(cells.table)}: a yes under {quote(own)} seems to mean the opposite of "

@@ -29,6 +29,7 @@ _HEADER = f"""\
 # [target]     The outcome. A binary target's labels are [no event, event].
 #   task        {", ".join(FAMILIES)}
 #   exposure    For a count or an amount: the column it is proportional to, such as days open.
+#   opposite_of ["churn"] if a yes means no churn, as under "retained". It turns a prior round.
 # [[columns]]  One for each input. Delete any that is only known after the outcome.
 #   type        number, category, boolean or date
 #   low, high   The plausible range of a number or a date, for every member
@@ -107,7 +108,7 @@ def _parse(document: dict[str, Any]) -> Schema:
         raise SmallpoolError("each column needs its own [[columns]] section")
     for upgrade in Schema.upgrades[version - 1 :]:
         document = upgrade(document | {"columns": columns})
-        columns = document["columns"]
+        target, columns = document["target"], document["columns"]
     document["target"] = _parse_part(Target, target, "the target")
     document["columns"] = [
         _parse_part(Column, column, f"the column '{column.get('name', f'number {i}')}'")

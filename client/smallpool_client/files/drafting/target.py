@@ -15,13 +15,8 @@ from smallpool_client.files.reading.text import UNKNOWN_OUTCOMES
 from smallpool_shared.arrays import FloatsWithBlanks
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.families.registry import family_type
-from smallpool_shared.schema.outcomes import guess_purpose, is_event
-from smallpool_shared.schema.schema import (
-    MAX_CLASSES,
-    Purpose,
-    Target,
-    Task,
-)
+from smallpool_shared.schema.outcomes import Purpose, guess_opposite, guess_purpose, is_event
+from smallpool_shared.schema.schema import MAX_CLASSES, Target, Task
 from smallpool_shared.schema.words import category_key
 
 
@@ -65,7 +60,8 @@ def draft_target(
         labels = sorted(counts, key=lambda c: (rank[meanings[c]], -counts[c], category_key(c)))
     else:
         labels = sorted(counts, key=_natural_order)
-    return Target(name=name, task=task, labels=tuple(labels)), purpose
+    opposite_of = guess_opposite(name, labels) if len(labels) == 2 else ()
+    return Target(name=name, task=task, labels=tuple(labels), opposite_of=opposite_of), purpose
 
 
 def _most_labels(task: Task) -> int:
