@@ -75,9 +75,8 @@ def revoke(name: Name, home: Home = None) -> None:
 def train(home: Home = None) -> None:
     """Train with the members that are online, and publish the model."""
     from smallpool.progress import progress_bar
-    from smallpool_server.operator.privacy import budget_status
+    from smallpool_server.operator.privacy import budget_status, version_privacy
     from smallpool_server.operator.training import await_members, await_run, request_training
-    from smallpool_shared.privacy.policy import describe_training
 
     network = open_network(home)
     with progress_bar() as report:
@@ -95,7 +94,7 @@ def train(home: Home = None) -> None:
         [
             f"Published model version {run.version}: {model.members:,} businesses, "
             f"{about}{model.rows:,} rows, {run.step} rounds.",
-            describe_training(model.settings.guarantee),
+            version_privacy(network, model.settings.guarantee),
             *([budget["text"]] if budget else []),
             *([model.prior_use.summary()] if model.prior_use else []),
             *left_out_lines(run.left_out),
@@ -123,13 +122,13 @@ def rollback(
     home: Home = None,
 ) -> None:
     """Publish an earlier model version again."""
-    from smallpool_shared.privacy.policy import describe_training
+    from smallpool_server.operator.privacy import version_privacy
 
     network = open_network(home)
     number = network.versions.roll_back(version)
     typer.echo(f"Version {number} is published again. Members switch to it as they connect.")
     published = network.versions.get(number)
-    typer.echo(describe_training(published.guarantee if published else None))
+    typer.echo(version_privacy(network, published.guarantee if published else None))
     if network.config().policy.retrain:
         typer.echo(
             "The network retrains by itself, and its next model will replace this one. To hold "

@@ -11,8 +11,10 @@ from smallpool.cli import privacy_options
 from smallpool.cli.main import app
 from smallpool_client.answering.rules import Limits
 from smallpool_client.business.business import Business
+from smallpool_client.business.promise import model_privacy
 from smallpool_client.home.home import Home
 from smallpool_server.operator.network import Network
+from smallpool_server.operator.privacy import version_privacy
 from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.settings import Settings
 from smallpool_shared.wire import record_pb2
@@ -55,7 +57,10 @@ def test_a_network_with_an_epsilon_keeps_its_promise_and_its_spending(tmp_path):
     assert (status["budget"]["epsilon"], status["budget"]["is_yearly"]) == (2, False)
     assert status["budget"]["spent_to_date"] == pytest.approx(2, rel=1e-3)
     assert not status["notices"]
+    assert "kept it for each row" in status["versions"][0]["privacy"]
+    assert "kept it for each row" in command("coordinator", "rollback", 1, "--home", tmp_path)
     with closing(Network(tmp_path)) as opened:
+        assert "each row" not in version_privacy(opened, Settings().guarantee)
         assert opened.config().terms().private
 
 
@@ -64,6 +69,7 @@ def test_a_member_with_no_ceiling_becomes_private_and_is_told(tmp_path):
     assert "this business answers only with noise" in client("status")
     with closing(Home(tmp_path)) as home:
         assert Business(home).limits() == Limits()
+        assert "each row" not in model_privacy(home, Settings(epsilon=6.0).guarantee)
         assert home.presence() == Presence(ready=True)
     said = client("configure", "--min-members", 4)
     assert "get its model but add nothing" in said and "configure --no-epsilon" in said
@@ -79,6 +85,9 @@ def test_a_member_with_no_ceiling_takes_on_its_networks_lifetime_epsilon(tmp_pat
     status = json.loads(restored(tmp_path, "client", with_epsilon)("status", "--json"))
     assert status["limits"] == Limits(epsilon=6).model_dump()
     assert not status["notices"]
+    with closing(Home(tmp_path)) as home:
+        assert "kept for each row" in model_privacy(home, Settings(epsilon=6.0).guarantee)
+        assert "each row" not in model_privacy(home, Settings().guarantee)
 
 
 @pytest.mark.parametrize("answer", ["y", "n"])

@@ -5,7 +5,7 @@ import time
 from smallpool_client.answering.cells import SMALLEST_CELL
 from smallpool_client.answering.rules import SNAPSHOT_STEP, Limits
 from smallpool_client.home.home import Home
-from smallpool_shared.privacy.policy import Guarantee
+from smallpool_shared.privacy.policy import Guarantee, describe_training
 from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.privacy.status import is_news
 from smallpool_shared.settings import Settings
@@ -56,6 +56,16 @@ def standing_aside(settings: Settings, limits: Limits) -> list[str]:
         "you will get its model but add nothing to it. To take part, run "
         f"`{_CONFIGURE} {offered.option()}`."
     ]
+
+
+def model_privacy(home: Home, guarantee: Guarantee | None) -> str:
+    """Of the version that was trained under `guarantee`, and of those that it builds on."""
+    if guarantee is None or guarantee.is_yearly or not home.facts.was_kept_by_row:
+        return describe_training(guarantee)
+    return (
+        f"{describe_training(guarantee)} Before the upgrade it was kept for each row, so any of "
+        "your customers who had several rows then is protected less."
+    )
 
 
 def upgrade_notices(home: Home) -> list[str]:

@@ -3,12 +3,11 @@
 from typing import Any
 
 from smallpool_client.business.business import Business
-from smallpool_client.business.promise import standing_aside, upgrade_notices
+from smallpool_client.business.promise import model_privacy, standing_aside, upgrade_notices
 from smallpool_client.local.model import LocalModel
 from smallpool_client.monitoring.status import monitoring_status
 from smallpool_shared.host.folders import is_running
 from smallpool_shared.host.service import timestamp
-from smallpool_shared.privacy.policy import describe_training
 from smallpool_shared.trust.certificates import check_certificate
 
 
@@ -34,7 +33,7 @@ def business_status(business: Business) -> dict[str, Any]:
         "model_version": facts.model_version,
         "model_ready": bool(local) and facts.ready_for == facts.model_digest,
         "model_guarantee": guarantee and guarantee.model_dump(),
-        "model_privacy": published and describe_training(guarantee),
+        "model_privacy": published and model_privacy(home, guarantee),
         # Straight after an upgrade, the stored terms are from before it.
         "notices": upgrade_notices(home) or standing_aside(business.settings(), business.limits()),
         "notes": list(LocalModel.from_bytes(local).notes) if local else [],

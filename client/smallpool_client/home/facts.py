@@ -43,6 +43,7 @@ class HomeFacts:
     limits = Fact[bytes]()
     consents = Fact[int | None]()  # to answers without noise: `limits`, for those without NumPy
     became_private_at = Fact[float | None]()  # by an upgrade, not by a choice
+    was_kept_by_row = Fact[int | None]()  # the lifetime epsilon, before the upgrade
     source = Fact[bytes]()
     source_file = Fact[str | None]()
 

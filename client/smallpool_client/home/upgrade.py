@@ -12,9 +12,13 @@ def keep_the_promise(database: Database) -> None:
     facts = Facts(database)
     has_ceiling, stored = facts.get("has_ceiling"), facts.get("terms")
     facts.set(has_ceiling=None, new_rows=None)
-    if has_ceiling or stored is None:
+    if stored is None:
         return
-    if not (terms := parse(Terms, stored)).private:
+    if (terms := parse(Terms, stored)).private:
+        facts.set(was_kept_by_row=1)
+    if has_ceiling:
+        return
+    if not terms.private:
         facts.set(became_private_at=time.time())
         return
     from smallpool_client.answering.rules import Limits

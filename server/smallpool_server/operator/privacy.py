@@ -5,6 +5,7 @@ from typing import Any
 
 from smallpool_server.operator.network import Network
 from smallpool_shared.errors import SmallpoolError
+from smallpool_shared.privacy.policy import Guarantee, describe_training
 from smallpool_shared.privacy.spending import RunBudget
 from smallpool_shared.privacy.status import SpendingStatus, is_news, when
 
@@ -22,6 +23,17 @@ def check_affordable(network: Network, budget: RunBudget) -> None:
 def check_can_train(network: Network) -> None:
     if guarantee := network.config().settings.guarantee:
         check_affordable(network, RunBudget.for_training(guarantee))
+
+
+def version_privacy(network: Network, guarantee: Guarantee | None) -> str:
+    """Under a lifetime epsilon a version builds on earlier ones, and so shares their limits."""
+    said = describe_training(guarantee)
+    if guarantee and not guarantee.is_yearly and network.facts.get("was_kept_by_row"):
+        said += (
+            " Runs before the upgrade kept it for each row, so they protect customers with "
+            "several rows less."
+        )
+    return said
 
 
 def budget_status(network: Network) -> dict[str, Any] | None:

@@ -5,11 +5,10 @@ from typing import Any
 
 from smallpool_server.operator.findings import outcome_status
 from smallpool_server.operator.network import Network
-from smallpool_server.operator.privacy import budget_status, upgrade_notices
+from smallpool_server.operator.privacy import budget_status, upgrade_notices, version_privacy
 from smallpool_server.store.members import MemberRow
 from smallpool_server.store.versions import VersionRow
 from smallpool_shared.host.service import timestamp
-from smallpool_shared.privacy.policy import describe_training
 
 _RUNS_SHOWN = 10
 
@@ -31,17 +30,17 @@ def network_status(network: Network) -> dict[str, Any]:
         "model_version": network.versions.current,
         "members": [_member(member, serving) for member in network.members.all()],
         "invites": [{"name": name, "expires_at": timestamp(at)} for name, at in invites.items()],
-        "versions": [_version(version) for version in network.versions.all()],
+        "versions": [_version(network, version) for version in network.versions.all()],
         "monitoring": outcome_status(network),
         "runs": [_dated(asdict(run)) for run in network.runs.latest(_RUNS_SHOWN)],
     }
 
 
-def _version(version: VersionRow) -> dict[str, Any]:
+def _version(network: Network, version: VersionRow) -> dict[str, Any]:
     guarantee = version.guarantee
     return _dated(asdict(version)) | {
         "guarantee": guarantee and guarantee.model_dump(),
-        "privacy": describe_training(guarantee),
+        "privacy": version_privacy(network, guarantee),
     }
 
 

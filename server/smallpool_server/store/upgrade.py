@@ -27,6 +27,7 @@ def record_privacy(database: Database) -> None:
         if guarantee:
             sql = "UPDATE versions SET guarantee = ? WHERE number = ?"
             database.run(sql, guarantee.model_dump_json(), number)
+            facts.set(was_kept_by_row=1)
             budget = RunBudget.for_training(guarantee)
             spending = spending.plus(f"version {number}", budget, budget.rho, at)
     SpendingRecord(database).write(spending)

@@ -2,13 +2,12 @@
 
 from itertools import groupby
 
-from smallpool_client.business.promise import promise, upgrade_notices
+from smallpool_client.business.promise import model_privacy, promise, upgrade_notices
 from smallpool_client.business.status import business_status
 from smallpool_client.monitoring.alerts import FEWEST_OUTCOMES
 from smallpool_client.pages.views import words
 from smallpool_client.pages.views.desk import Desk, Fields, task
 from smallpool_shared.model.pooled import PooledModel
-from smallpool_shared.privacy.policy import describe_training
 from smallpool_shared.wire.messages import parse
 from smallpool_shared.wire.service_pb2 import Model
 
@@ -78,7 +77,7 @@ def sharing(desk: Desk, fields: Fields) -> Fields:
         "budget": budget and budget.for_json() | {"remarks": budget.remarks()},
         "news": upgrade_notices(home),
         "version": home.facts.model_version,
-        "model_privacy": published and describe_training(published.settings.guarantee),
+        "model_privacy": published and model_privacy(home, published.settings.guarantee),
         # The oldest of those read may be cut short.
         "runs": runs[len(entries) == _ENTRIES_READ :][::-1][:_RUNS_SHOWN],
     }
