@@ -93,7 +93,8 @@ def train(home: Home = None) -> None:
     say(
         [
             f"Published model version {run.version}: {model.members:,} businesses, "
-            f"{about}{model.rows:,} rows, {run.step} rounds.",
+            f"{about}{model.rows:,} rows{' (one for each customer)' if about else ''}, "
+            f"{run.step} rounds.",
             version_privacy(network, model.settings.guarantee),
             *([budget["text"]] if budget else []),
             *([model.prior_use.summary()] if model.prior_use else []),

@@ -1,5 +1,6 @@
 """`smallpool coordinator init` and `configure`."""
 
+from contextlib import closing
 from typing import Annotated, Any, Literal
 
 import typer
@@ -85,13 +86,20 @@ def init(
     from smallpool_shared.host.folders import home_folder
 
     folder, transfer = home_folder(home, "coordinator"), load_prior(prior) if prior else None
-    Network.create(folder, read_schema(schema), address, transfer, options).close()
+    with closing(Network.create(folder, read_schema(schema), address, transfer, options)) as made:
+        guarantee = made.config().settings.guarantee
     typer.echo(
         f"Made a network in {folder}. Next, leave `smallpool coordinator serve` running, and "
         "`smallpool coordinator invite NAME` each business."
     )
-    if no_epsilon:
+    if guarantee is None:
         typer.echo(_NEEDS_CONSENT)
+    else:
+        pays_for = "three trainings a year" if guarantee.is_yearly else "one training on each"
+        typer.echo(
+            f"The privacy budget is {guarantee.describe()}. It pays for {pays_for}, so wait for "
+            "your members before the first."
+        )
 
 
 def configure(

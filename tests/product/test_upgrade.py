@@ -37,6 +37,7 @@ def test_a_network_with_no_epsilon_becomes_private_and_its_model_is_not_called_s
     assert (status["budget"]["epsilon"], status["budget"]["is_yearly"]) == (8, True)
     assert status["budget"]["spent_to_date"] == 0 and status["versions"][0]["guarantee"] is None
     assert "this network trains with noise" in text and "Trained without noise" in text
+    assert "also trained without noise" in status["budget"]["text"]
     assert "Trained without noise" in coordinator("rollback", 1)
     assert "only if it too gives --no-epsilon" in coordinator("configure", "--no-epsilon")
     assert "upgraded" not in coordinator("status")
@@ -57,6 +58,7 @@ def test_a_network_with_an_epsilon_keeps_its_promise_and_its_spending(tmp_path):
     assert (status["budget"]["epsilon"], status["budget"]["is_yearly"]) == (2, False)
     assert status["budget"]["spent_to_date"] == pytest.approx(2, rel=1e-3)
     assert not status["notices"]
+    assert "without noise" not in status["budget"]["text"]
     assert "kept it for each row" in status["versions"][0]["privacy"]
     assert "kept it for each row" in command("coordinator", "rollback", 1, "--home", tmp_path)
     with closing(Network(tmp_path)) as opened:
@@ -88,6 +90,8 @@ def test_a_member_with_no_ceiling_takes_on_its_networks_lifetime_epsilon(tmp_pat
     with closing(Home(tmp_path)) as home:
         assert "kept for each row" in model_privacy(home, Settings(epsilon=6.0).guarantee)
         assert "each row" not in model_privacy(home, Settings().guarantee)
+    command("client", "configure", "--no-epsilon", "--home", tmp_path)
+    assert "agreed to answers without noise" in command("client", "status", "--home", tmp_path)
 
 
 @pytest.mark.parametrize("answer", ["y", "n"])

@@ -119,7 +119,9 @@ def test_effects_of_curves_and_of_private_models(network, console, options):
     assert f"{last:.0%}" in console.get("/effects").text
     assert ("not summed" in console.get("/models").text) == bool(options)
     network.configure({"epsilon": None if options else 1.0})  # the page is about the version
-    assert ("Trained with noise" in console.get("/").text) == bool(options)
+    overview = console.get("/").text
+    assert ("Trained with noise" in overview) == ("count as one" in overview) == bool(options)
+    assert ("also trained without noise" in overview) != bool(options)
     assert ("Trained without noise" in console.get("/models/1/publish").text) != bool(options)
 
 

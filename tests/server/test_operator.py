@@ -20,7 +20,7 @@ from smallpool_shared.errors import SmallpoolError
 from smallpool_shared.settings import Settings
 from smallpool_shared.trust.invites import Invite
 from tests.support.fixtures import restore_database
-from tests.support.live import process_command
+from tests.support.live import command, process_command
 from tests.support.members import rows_for, schema_for
 from tests.support.private import YEARLY
 
@@ -193,3 +193,16 @@ def test_a_database_of_format_1_opens(tmp_path):
     assert network.config().layout.target.name == "churned"
     assert network.runs.latest(1)[0].version == network.versions.all()[0].number == 1
     assert Invite.from_code(network.invite("new")).ticket.authority == network.authority.certificate
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ((), "8 for each customer in any 365 days. It pays for three trainings a year"),
+        (("--epsilon", 2), "2 for each customer over their whole life. It pays for one training"),
+        (("--no-epsilon",), "can show you single customers"),
+    ],
+)
+def test_a_new_network_states_its_privacy(tmp_path, options, expected):
+    start = ("--schema", "churn", "--address", "127.0.0.1:7443", "--home", tmp_path)
+    assert expected in command("coordinator", "init", *start, *options)

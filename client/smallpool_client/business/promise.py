@@ -68,6 +68,14 @@ def model_privacy(home: Home, guarantee: Guarantee | None) -> str:
     )
 
 
+def notices(home: Home, settings: Settings, limits: Limits) -> list[str]:
+    """What the owner should know of how the network's terms and their own limits fit."""
+    if limits.guarantee is None and settings.guarantee and home.is_private():
+        return [_still_consents(settings.guarantee)]
+    # Straight after an upgrade, the stored terms are from before it.
+    return upgrade_notices(home) or standing_aside(settings, limits)
+
+
 def upgrade_notices(home: Home) -> list[str]:
     if not is_news(home.facts.became_private_at, time.time()):
         return []
@@ -83,9 +91,11 @@ def _with_noise(offered: Guarantee, own: Guarantee | None, masked: str) -> list[
     if offered.is_yearly:
         lines.append("Among them: how the network's model did on your later outcomes.")
     lines.append("Noise does not hide rough totals for your business as a whole, such as its size.")
-    if own is None:
-        lines.append(
-            "You have agreed to answers without noise, so the operator can lessen or stop it, "
-            f"unless you run `{_CONFIGURE} {offered.option()}`."
-        )
-    return lines
+    return lines if own else [*lines, _still_consents(offered)]
+
+
+def _still_consents(offered: Guarantee) -> str:
+    return (
+        "You have agreed to answers without noise, so the operator can lessen or stop it, "
+        f"unless you run `{_CONFIGURE} {offered.option()}`."
+    )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from smallpool_client.business.business import Business
-from smallpool_client.business.promise import model_privacy, standing_aside, upgrade_notices
+from smallpool_client.business.promise import model_privacy, notices
 from smallpool_client.local.model import LocalModel
 from smallpool_client.monitoring.status import monitoring_status
 from smallpool_shared.host.folders import is_running
@@ -34,8 +34,7 @@ def business_status(business: Business) -> dict[str, Any]:
         "model_ready": bool(local) and facts.ready_for == facts.model_digest,
         "model_guarantee": guarantee and guarantee.model_dump(),
         "model_privacy": published and model_privacy(home, guarantee),
-        # Straight after an upgrade, the stored terms are from before it.
-        "notices": upgrade_notices(home) or standing_aside(business.settings(), business.limits()),
+        "notices": notices(home, business.settings(), business.limits()),
         "notes": list(LocalModel.from_bytes(local).notes) if local else [],
         "problems": home.problems(),
         "limits": business.limits().model_dump(),

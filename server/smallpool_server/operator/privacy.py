@@ -42,7 +42,11 @@ def budget_status(network: Network) -> dict[str, Any] | None:
         return None
     spending, now = network.spending.read(), time.time()
     possible = spending.affordable_at(RunBudget.for_training(guarantee), guarantee, now)
-    return SpendingStatus.of(spending, guarantee, possible, now).for_json()
+    status = SpendingStatus.of(spending, guarantee, possible, now).for_json()
+    remarks = []
+    if any(version.guarantee is None for version in network.versions.all()):
+        remarks.append("The network has also trained without noise, which epsilon does not cover.")
+    return status | {"remarks": remarks, "text": " ".join([status["text"], *remarks])}
 
 
 def upgrade_notices(network: Network) -> list[str]:
