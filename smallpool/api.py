@@ -257,7 +257,7 @@ class SmallMLModel(Options):
         schema = self.schema if isinstance(self.schema, Schema) else read_schema(str(self.schema))
         if self.task not in (None, schema.target.task):
             raise SmallpoolError(
-                f"The schema's task is {schema.target.task}, not {self.task}. Drop the task option."
+                f"The schema's task is {schema.target.task}, not {self.task}. Make the two agree."
             )
         if self.exposure not in (None, schema.target.exposure):
             raise SmallpoolError(

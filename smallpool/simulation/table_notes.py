@@ -14,6 +14,9 @@ from smallpool_shared.errors import TableWarning
 from smallpool_shared.schema.rows import Rows
 from smallpool_shared.schema.schema import Schema
 
+_FAR_OUT = 20
+_FEWEST_VALUES = 5
+
 
 def table_notes(table: pd.DataFrame, schema: Schema, rows: Rows, business: str) -> Iterator[str]:
     matched = match_columns(table, schema)
@@ -28,7 +31,9 @@ def table_notes(table: pd.DataFrame, schema: Schema, rows: Rows, business: str) 
         remedy = " To use one, rename it or list it in the schema as an alias." if absent else ""
         yield f"Not learned from, as blank or not in the schema: {quote_all(unused)}.{remedy}"
     outcomes = Cells(table, matched[schema.target.name])
-    if not schema.target.has_range:
+    if schema.target.has_range:
+        yield from _lone_extreme(outcomes, rows)
+    else:
         yield from _words_read_as_blank(outcomes, rows)
 
 
@@ -36,6 +41,20 @@ def warn_about(notes: Iterable[str]) -> None:
     """The warnings point at the line that called our caller."""
     for note in notes:
         warnings.warn(note, TableWarning, stacklevel=3)
+
+
+def _lone_extreme(outcomes: Cells, rows: Rows) -> Iterator[str]:
+    """A drafted range stretches to hold a placeholder such as 9999, so no range check sees it."""
+    known = rows.y[~np.isnan(rows.y)]
+    if len(distinct := np.unique(known)) < _FEWEST_VALUES:
+        return
+    second, first = np.sort(np.abs(distinct - np.median(known)))[-2:]
+    if first > _FAR_OUT * second:
+        yield (
+            f"One value of {quote(str(outcomes.name))} is over {_FAR_OUT} times as far from the "
+            "median as any other, and can distort its business's predictions. If it is a typing "
+            "error or a placeholder, correct it or leave it blank."
+        )
 
 
 def _words_read_as_blank(outcomes: Cells, rows: Rows) -> Iterator[str]:

@@ -4,12 +4,13 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from smallpool import SmallMLModel, SmallpoolError
+from smallpool import SmallMLModel, SmallpoolError, TableWarning
 from smallpool.cli.main import app
 from smallpool.results import prepare_folder
 from smallpool_client.files.conforming.conform import to_rows
 from smallpool_client.files.drafting.schema_file import read_schema
 from tests.support.generated import generated
+from tests.support.skewed import skewed
 
 _GENERATED = generated("binary", 4, 40, 1)[0]
 LEFT = _GENERATED["y"]
@@ -112,3 +113,12 @@ def test_a_note_names_a_business_in_plain_text(name, shown, tmp_path):
     options = ["--target", "churned", "--business", "shop", "--model", "linear"]
     words = ["simulate", str(data), *options, "--no-epsilon", "--out", str(tmp_path)]
     assert f"Note: {shown}: Used the network's" in CliRunner().invoke(app, words, color=True).output
+
+
+@pytest.mark.parametrize(("task", "placeholder"), [("count", 9999), ("regression", -9999)])
+def test_a_placeholder_among_the_outcomes_is_warned_about(task, placeholder):
+    table = skewed("count", 4, 60)[0]
+    assert not [note for note in fit(table, "y", task=task).notes if "median" in note]
+    table.loc[table.index[[3, 70]], "y"] = placeholder
+    with pytest.warns(TableWarning, match="One value of 'y' is over 20 times as far"):
+        fit(table, "y", task=task)
