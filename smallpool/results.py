@@ -63,9 +63,11 @@ def write_results(
 def summary(model: SmallMLModel, predictions: pd.DataFrame) -> list[str]:
     count = len(predictions)
     pooled, target = model.pooled, model.pooled.layout.target
-    about = "about " if pooled.settings.epsilon else ""  # the count is noisy too
+    rows = f"{pooled.rows:,} rows"
+    if pooled.settings.guarantee:  # the count is noisy too, and a customer's rows count as one
+        rows = f"about {rows}" + " (one for each customer)" * bool(pooled.layout.identifiers)
     lines = [
-        f"{pooled.members:,} businesses learned '{target.name}' from {about}{pooled.rows:,} rows, "
+        f"{pooled.members:,} businesses learned '{target.name}' from {rows}, "
         f"in {pooled.rounds} rounds. Scored {count:,} row{'' if count == 1 else 's'}."
     ]
     lines.append(

@@ -85,10 +85,11 @@ def test_scores_at_home_are_honest_though_the_network_saw_those_rows():
     assert left_out < 0.54 < 0.6 < seen
 
 
-def test_a_range_far_wider_than_the_values_still_gives_a_scale():
-    model = private(network(schema_for(limit=3000), 10, 100))
+@pytest.mark.parametrize("limit", [3e3, 1e6])
+def test_a_range_far_wider_than_the_values_still_gives_a_scale(limit):
+    model = private(network(schema_for(limit=limit), 10, 100))
     scales = model.encoder.scale[model.encoder.form == Form.LINEAR]
-    assert np.all((scales > 0.5) & (scales < 2))
+    assert len(scales) == 3 and np.all((scales > 0.5) & (scales < 2))
     assert network_auc(model) > 0.82
 
 

@@ -58,7 +58,9 @@ def take_census(schema: Schema, settings: Settings, most_features: int) -> Progr
     return Census(encoder, total.members, rows, summary.label_shares)
 
 
-def scaled_features(schema: Schema, powers: Floats, most_features: int) -> list[Feature]:
+def scaled_features(
+    schema: Schema, powers: Floats, most_features: int, least_variance: float = _NO_VARIANCE
+) -> list[Feature]:
     """
     From the sums of powers 0, 1 and 2 of the `candidates` (3, p). Numbers are standardised, and the
     rest only centred. Features that never vary are dropped.
@@ -67,7 +69,7 @@ def scaled_features(schema: Schema, powers: Floats, most_features: int) -> list[
     features = [Feature(Form.INTERCEPT, -1)]
     spans = np.zeros(len(schema.columns))  # of a column's values, if they were spread evenly
     for k, feature in enumerate(candidates(schema).features()):
-        if variance[k] <= _NO_VARIANCE:
+        if variance[k] <= least_variance:
             continue
         scale = 1.0
         if feature.form is Form.LINEAR:

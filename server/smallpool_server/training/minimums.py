@@ -5,7 +5,7 @@ from smallpool_shared.schema.schema import Schema
 
 
 def size_warnings(
-    schema: Schema, members: int, rows: int, label_shares: tuple[float, ...]
+    schema: Schema, members: int, rows: int, label_shares: tuple[float, ...], unit: str = "rows"
 ) -> list[str]:
     least_members, least_rows = family_for(schema.target).advised_size(label_shares)
     warnings = []
@@ -16,7 +16,7 @@ def size_warnings(
         )
     if rows < least_rows * members:
         warnings.append(
-            f"Businesses have {rows // members} rows to fit on average. With fewer than "
+            f"Businesses have {rows // members} {unit} to fit on average. With fewer than "
             f"{least_rows}, expect wide margins of error."
         )
     return warnings

@@ -24,6 +24,7 @@ from smallpool_shared.settings import Settings
 
 _ROWS = 1024
 _LEVELS = (np.arange(_ROWS) + 0.5) / _ROWS
+_NO_VARIANCE = 1e-14  # these sums have no fixed-point rounding
 _WINSORISED = 3.5  # standard deviations. Clipping hides far rows, so the fit says nothing of them
 
 
@@ -58,7 +59,8 @@ def take_private_census(
     x = candidates(schema).encode_with_blanks(table)
     powers = np.array([(~np.isnan(x)).sum(axis=0), np.nansum(x, axis=0), np.nansum(x * x, axis=0)])
     features = [
-        _winsorised(schema, f, marginals) for f in scaled_features(schema, powers, most_features)
+        _winsorised(schema, f, marginals)
+        for f in scaled_features(schema, powers, most_features, _NO_VARIANCE)
     ]
     encoder = Encoder.of(features, outcome or family.scale_for(summary))
     distributions = {

@@ -18,6 +18,8 @@ from smallpool_shared.queries.noisy_counts import OUTCOME, Bins, NoisyCounts
 from smallpool_shared.schema.schema import Schema
 
 _FIRST_SHARE, _SECOND_SHARE = 0.04, 0.025
+_ZOOM_SHARES = (0.006, 0.006)  # spent only where a range is thousands of times too wide
+_ZERO = 1e-12
 _QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 7), 0.96, 0.998])
 _DRIFT = 0.01  # of a cell's share from one run to the next
 _UNSEEN_TAIL = 0.02
@@ -79,25 +81,24 @@ def measure_marginals(
     first = yield from _count(accountant, _FIRST_SHARE, edges)
     first, cells = _with_earlier(schema, first, rows, earlier)
     found = {key: _denoised(first[key], key in numbers, rows) for key in first}
-    if not numbers:
-        return found, cells
-    crowded = {key: _crowded_range(first[key], found[key]) for key in numbers}
-    closer = {
-        key: found[key].quantiles(_QUANTILES) if ends is None else number_edges(*ends)
-        for key, ends in crowded.items()
-    }
-    closer = {key: np.union1d(inner, edges[key][[0, -1]]) for key, inner in closer.items()}
-    for key, second in (yield from _count(accountant, _SECOND_SHARE, closer)).items():
-        if crowded[key] is not None and second.is_sure.sum() <= 2:
-            # Nearly all rows hold one value, and the rest may lie anywhere in the range.
-            widths, known = np.diff(edges[key]), rows * (1 - found[key].blank)
-            unseen = np.clip(first[key].noise / known, _UNSEEN_TAIL, 0.2)
-            shares = (1 - unseen) * found[key].shares + unseen * widths / widths.sum()
-            found[key] = found[key]._replace(shares=shares)
-        elif crowded[key] is not None:
-            found[key] = _denoised(second, True, rows)._replace(blank=found[key].blank)
-        else:
-            found[key] = _refined(found[key], second, rows)
+    crowded = {key: _crowded_range(first[key], rows) for key in numbers}
+    closer = {key: found[key].quantiles(_QUANTILES) for key in numbers if crowded[key] is None}
+    for share in (_SECOND_SHARE, *_ZOOM_SHARES):
+        closer |= {key: _zoomed(*ends) for key, ends in crowded.items() if ends is not None}
+        if not closer:
+            break
+        closer = {key: np.union1d(inner, edges[key][[0, -1]]) for key, inner in closer.items()}
+        for key, again in (yield from _count(accountant, share, closer)).items():
+            if crowded[key] is None:
+                found[key] = _refined(found[key], again, rows)
+            elif again.is_sure.sum() > 2:
+                found[key] = _denoised(again, True, rows)._replace(blank=found[key].blank)
+                crowded[key] = None
+            else:
+                found[key] = _with_unseen_tail(first[key], rows)
+                crowded[key] = _crowded_range(again, rows)
+        closer = {}
+    for key in numbers:
         found[key] = found[key]._replace(doubt=first[key].noise / rows / (1 - found[key].blank))
     return found, cells
 
@@ -166,11 +167,25 @@ def _denoised(first: _Counts, is_number: bool, rows: float) -> Marginal:
     return Marginal.of(edges, kept)
 
 
-def _crowded_range(first: _Counts, found: Marginal) -> Floats | None:
-    """A range far wider than its values leaves nearly all of them in a cell or two."""
-    held = np.flatnonzero(first.is_sure)
-    is_crowded = len(held) and np.ptp(held) < 2 and found.shares[held].sum() > 0.9
-    return found.edges[[held[0], held[-1] + 1]] if is_crowded else None
+def _crowded_range(counted: _Counts, rows: float) -> Floats | None:
+    """A range far wider than its values leaves nearly all in a cell or two, which are not 0's."""
+    held, shares = np.flatnonzero(counted.is_sure), _denoised(counted, True, rows).shares
+    if not len(held) or shares[held].sum() <= 0.9:
+        return None
+    edges = counted.edges[held[0] : held[-1] + 2]
+    return edges[[0, -1]] if 0 < (np.diff(edges) > 2 * _ZERO).sum() <= 2 else None
+
+
+def _zoomed(low: float, high: float) -> Floats:
+    """0 has a cell of its own, which tells a column of mostly zeros from one of small values."""
+    return np.union1d(number_edges(low, high), np.clip([-_ZERO, _ZERO], low, high))
+
+
+def _with_unseen_tail(first: _Counts, rows: float) -> Marginal:
+    """Nearly all rows hold one value, and the rest may lie anywhere in the range."""
+    found, widths = _denoised(first, True, rows), np.diff(first.edges)
+    unseen = np.clip(first.noise / rows / (1 - found.blank), _UNSEEN_TAIL, 0.2)
+    return found._replace(shares=(1 - unseen) * found.shares + unseen * widths / widths.sum())
 
 
 def _refined(found: Marginal, second: _Counts, rows: float) -> Marginal:

@@ -73,7 +73,8 @@ def train_privately(
     transfer = start.transfer._replace(encoder=descent.basis.encoder)
     prior_use = transfer.report(descent.scales.trust, descent.scales.prior, population)
     total_rows = round(rows + earlier_rows)
-    warnings = size_warnings(schema, accountant.members, total_rows, shares)
+    unit = "customers" if set(schema.identifiers) - set(schema.row_numbers) else "rows"
+    warnings = size_warnings(schema, accountant.members, total_rows, shares, unit)
     if counted < 2 * doubt and not earlier:
         warnings.insert(0, _TOO_NOISY.format(guarantee.describe()))
     cells = start.census.cells if start.census else None
