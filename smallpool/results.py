@@ -60,6 +60,15 @@ def write_results(
     return written
 
 
+def privacy_line(model: SmallMLModel) -> str:
+    if guarantee := model.pooled.settings.guarantee:
+        return (
+            f"Rehearsed {guarantee.describe()}. A simulation sees every row and seeds its noise, "
+            "so its results are not private."
+        )
+    return "Trained without noise: in a real network, every member would have to agree to that."
+
+
 def summary(model: SmallMLModel, predictions: pd.DataFrame) -> list[str]:
     count = len(predictions)
     pooled, target = model.pooled, model.pooled.layout.target
@@ -70,12 +79,7 @@ def summary(model: SmallMLModel, predictions: pd.DataFrame) -> list[str]:
         f"{pooled.members:,} businesses learned '{target.name}' from {rows}, "
         f"in {pooled.rounds} rounds. Scored {count:,} row{'' if count == 1 else 's'}."
     ]
-    lines.append(
-        f"Rehearsed {guarantee.describe()}. A simulation sees every row and seeds its noise, so "
-        "its results are not private."
-        if (guarantee := pooled.settings.guarantee)
-        else "Trained without noise: in a real network, every member would have to agree to that."
-    )
+    lines.append(privacy_line(model))
     if model.posterior:
         lines.append(model.posterior.summary())
     if (event := pooled.family.event) is not None:

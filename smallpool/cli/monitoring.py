@@ -68,7 +68,7 @@ def alerts(
 
 
 def check(home: Home = None, as_json: AsJson = False) -> None:
-    """Sum now how members' predictions turned out. `serve` does this too, monthly with noise."""
+    """Sum now how predictions turned out. With noise, it spends a month of checks' budget."""
     from smallpool_server.operator.findings import outcome_status
     from smallpool_server.service.checker import request_check
 

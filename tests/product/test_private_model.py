@@ -9,12 +9,14 @@ from sklearn.metrics import log_loss
 from smallpool import SmallMLModel
 from smallpool_client.answering.newcomer import adapt_newcomer
 from smallpool_client.files.conforming.conform import to_rows
+from smallpool_client.files.drafting.draft import draft_schema
 from smallpool_shared.folds import held_out
 from smallpool_shared.model.encoder import Form
 from smallpool_shared.model.pooled import PooledModel
 from tests.support.fixtures import FIXTURES
 from tests.support.generated import covered, generated
 from tests.support.members import network, recorded, rows_for, schema_for, seeded
+from tests.support.skewed import skewed
 
 
 def shops(businesses, rows, columns=3, seed=0):
@@ -208,3 +210,14 @@ def test_a_private_model_of_format_1_is_adapted_and_built_on(new_rows):
         PooledModel.from_bytes(after.to_bytes()).release.precision[0, 0, 0]
         > (before.release.precision[0, 0, 0])
     )
+
+
+@pytest.mark.parametrize("task", ["count", "amount", "regression"])
+def test_a_wide_range_for_the_outcome_does_not_set_its_scale(task):
+    old, new, _ = skewed("amount" if task == "regression" else task, 6, 100, 200)
+    schema = draft_schema(old, "y", "shop", task)
+    schema = schema.model_copy(update={"target": schema.target.model_copy(update={"high": 15e3})})
+    for seed in range(4):
+        model = SmallMLModel(schema=schema, model="linear", seed=seed).fit(old, "y", "shop")
+        assert model.predict(new)["prediction"].mean() == pytest.approx(new["y"].mean(), rel=0.2)
+        assert model.pooled.encoder.target_scale < 10 * old["y"].std()

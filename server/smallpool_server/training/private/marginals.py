@@ -89,14 +89,19 @@ def measure_marginals(
             break
         closer = {key: np.union1d(inner, edges[key][[0, -1]]) for key, inner in closer.items()}
         for key, again in (yield from _count(accountant, share, closer)).items():
-            if crowded[key] is None:
-                found[key] = _refined(found[key], again, rows)
-            elif again.is_sure.sum() > 2:
-                found[key] = _denoised(again, True, rows)._replace(blank=found[key].blank)
-                crowded[key] = None
-            else:
-                found[key] = _with_unseen_tail(first[key], rows)
+            crowd, crowded[key], blank = crowded[key], None, found[key].blank
+            known = rows * (1 - blank)
+            if crowd is not None and again.is_sure.sum() > 2:
+                found[key] = _denoised(again, True, rows)._replace(blank=blank)
+            elif crowd is not None and again.counts[:-1] @ again.is_sure > 0.8 * known:
+                found[key] = _with_unseen_tail(again, crowd, known, blank)
                 crowded[key] = _crowded_range(again, rows)
+                continue
+            else:
+                found[key] = _refined(found[key], again, rows)
+            if key.column == OUTCOME:  # a stray cell far out would set its mean and scale
+                bounds = found[key]._replace(doubt=_SURE * again.noise / rows).bounds()
+                found[key] = found[key]._replace(edges=found[key].edges.clip(*bounds))
         closer = {}
     for key in numbers:
         found[key] = found[key]._replace(doubt=first[key].noise / rows / (1 - found[key].blank))
@@ -181,11 +186,19 @@ def _zoomed(low: float, high: float) -> Floats:
     return np.union1d(number_edges(low, high), np.clip([-_ZERO, _ZERO], low, high))
 
 
-def _with_unseen_tail(first: _Counts, rows: float) -> Marginal:
-    """Nearly all rows hold one value, and the rest may lie anywhere in the range."""
-    found, widths = _denoised(first, True, rows), np.diff(first.edges)
-    unseen = np.clip(first.noise / rows / (1 - found.blank), _UNSEEN_TAIL, 0.2)
-    return found._replace(shares=(1 - unseen) * found.shares + unseen * widths / widths.sum())
+def _with_unseen_tail(again: _Counts, crowd: Floats, known: float, blank: float) -> Marginal:
+    """
+    Nearly all rows hold one value. The rest are spread evenly over the first pass's `crowd` if they
+    show and are mostly there, and otherwise may lie anywhere in the range.
+    """
+    counts, widths = again.counts[:-1], np.diff(again.edges)
+    is_inside = (again.edges[:-1] >= crowd[0]) & (again.edges[1:] <= crowd[1])
+    rest = known - counts[again.is_sure].sum()
+    if rest > _LIKELY * again.noise and counts[~is_inside].sum() < rest / 2:
+        widths = widths * is_inside
+    unseen = np.clip(max(rest, again.noise), _UNSEEN_TAIL * known, 0.2 * known)
+    shares = counts * again.is_sure + unseen * widths / widths.sum()
+    return Marginal.of(again.edges, np.append(shares, 0))._replace(blank=blank)
 
 
 def _refined(found: Marginal, second: _Counts, rows: float) -> Marginal:

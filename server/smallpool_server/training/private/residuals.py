@@ -25,8 +25,14 @@ class ResidualScale:
         self.huber_delta = _WIDEST
         self.slope: Floats = np.full(family.blocks, UNCLIPPED)
         if not family.has_dispersion:
-            slopes = family.bounded_residual(Observations(np.zeros(1)), start[None], _WIDEST).slopes
-            self.slope = np.maximum(slopes[0], _LEAST_SLOPE)
+            self.slope = self.slope_at(start)
+
+    def slope_at(self, scores: Floats) -> Floats:
+        """(K,), for a row with these scores (K,) that is not clipped."""
+        f = scores[None]
+        y = self._family.expected_at(f)[:, 0] if self._family.has_dispersion else np.zeros(1)
+        slopes = self._family.bounded_residual(Observations(y), f, self.huber_delta).slopes
+        return np.asarray(np.maximum(slopes[0], _LEAST_SLOPE))
 
     @property
     def unit(self) -> float:

@@ -12,7 +12,7 @@ from smallpool_shared.model.encoder import Form
 from smallpool_shared.schema.schema import Schema
 from smallpool_shared.settings import Settings
 
-_SCREENING, _COVARIANCE, _INTERACTIONS, _CENTRING = 0.06, 0.03, 0.12, 0.004
+_SCREENING, _COVARIANCE, _INTERACTIONS, _CENTRING = 0.06, 0.03, 0.12, 0.01
 _FIRST_STAGE = 0.3  # of what the two stages have
 _STEPS = 10
 # Businesses differ far more in a number than in a rate, so its levels get more, and come first.
@@ -23,7 +23,8 @@ _ROWS_PER_FEATURE = 6
 _FEWEST_FEATURES, _MOST_FEATURES = 100, 440 - 2 * MOST_PRODUCTS
 _MOST_NUMBERS = 1_200_000  # in a model's K matrices of p by p
 _ROWS_FOR_PAIRS = 600  # in standard deviations of the whole run's noise
-_CENTRING_DELTA = 6.0  # Huber deltas
+_CENTRING_DELTA = 4.0  # Huber deltas
+_SKEW = 0.3  # how far clipping may have moved the mean, in residual standard deviations
 
 
 def fit_coefficients(
@@ -85,13 +86,14 @@ def _centre(descent: Descent) -> Program[None]:
     """Clipping pulls a skewed outcome towards its median, so wide steps put its mean back."""
     _use_intercept(descent)
     residuals = descent.residuals
-    delta, slope = residuals.huber_delta, residuals.slope
+    delta, slope, doubt = residuals.huber_delta, residuals.slope, (_SKEW * residuals.sd) ** 2
     for _ in range(2):
         residuals.huber_delta = _CENTRING_DELTA * delta
+        information = descent.rows * residuals.slope_at(descent.mean[:, 0])
         gradient, noise = yield from descent.gradient(_CENTRING, 1, descent.mean)
-        step = gradient[:, 0] / descent.rows
-        trusted = 1 / (1 + (noise / descent.rows / (0.2 * delta)) ** 2)
-        descent.mean = shifted(descent.mean, trusted * step)
+        gain = doubt / (doubt + (noise / information) ** 2)  # a Kalman filter's
+        descent.mean = shifted(descent.mean, gain * gradient[:, 0] / information)
+        doubt = float(doubt * (1 - gain[0]))
     residuals.huber_delta, residuals.slope = delta, slope
 
 
