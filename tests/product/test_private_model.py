@@ -221,3 +221,20 @@ def test_a_wide_range_for_the_outcome_does_not_set_its_scale(task):
         model = SmallMLModel(schema=schema, model="linear", seed=seed).fit(old, "y", "shop")
         assert model.predict(new)["prediction"].mean() == pytest.approx(new["y"].mean(), rel=0.2)
         assert model.pooled.encoder.target_scale < 10 * old["y"].std()
+
+
+@pytest.mark.parametrize("high", [None, 1e5])
+@pytest.mark.parametrize("zeros", [0.85, 0.95])
+def test_an_amount_that_is_mostly_zero_keeps_its_total(zeros, high):
+    ratios = []
+    for seed in range(5):
+        table, rng = shops(15, 100, columns=2, seed=seed)
+        spent = rng.gamma(2, 25 * np.exp(0.6 * table["x0"]))
+        table["y"] = spent * (rng.random(len(table)) > zeros)
+        schema = draft_schema(table, "y", "shop", "amount")
+        target = schema.target.model_copy(update={"high": high or schema.target.high})
+        schema = schema.model_copy(update={"target": target})
+        model, new = fitted(table, schema=schema, model="linear", seed=seed)
+        ratios.append(model.predict(new)["prediction"].mean() / table["y"][: len(new)].mean())
+    assert np.median(ratios) == pytest.approx(1, abs=0.15)
+    assert 0.6 < min(ratios) <= max(ratios) < 1.5

@@ -24,6 +24,7 @@ _QUANTILES = np.array([0.002, 0.04, *np.linspace(0.12, 0.88, 7), 0.96, 0.998])
 _DRIFT = 0.01  # of a cell's share from one run to the next
 _UNSEEN_TAIL = 0.02
 _PLAUSIBLE, _LIKELY, _SURE = 1.0, 2.0, 3.5  # in standard deviations of the noise
+_UNLIKELY = 4.6  # in squares of the same: a cell ten times less likely than the best
 _HIDDEN = 0.3  # what a category that the noise hides is taken to hold, in the same unit
 
 
@@ -52,11 +53,11 @@ class Marginal(NamedTuple):
         """Values are taken as even within a cell."""
         return np.asarray(np.interp(levels, np.append(0, self.shares.cumsum()), self.edges))
 
-    def bounds(self) -> tuple[float, float]:
-        """Past the quantiles that the noise leaves sure, by half the distance between them."""
+    def bounds(self, margin: float = 0.5) -> tuple[float, float]:
+        """Past the quantiles that the noise leaves sure, by `margin` times their distance."""
         tail = np.clip(self.doubt, 0.002, 0.2)
         low, high = self.quantiles(np.array([tail, 1 - tail]))
-        return float(1.5 * low - 0.5 * high), float(1.5 * high - 0.5 * low)
+        return float(low - margin * (high - low)), float(high + margin * (high - low))
 
     def shares_between(self, edges: Floats) -> Floats:
         below = np.interp(edges, self.edges, np.append(0, self.shares.cumsum()))
@@ -94,13 +95,13 @@ def measure_marginals(
             if crowd is not None and again.is_sure.sum() > 2:
                 found[key] = _denoised(again, True, rows)._replace(blank=blank)
             elif crowd is not None and again.counts[:-1] @ again.is_sure > 0.8 * known:
-                found[key] = _with_unseen_tail(again, crowd, known, blank)
+                found[key] = _with_unseen_tail(first[key], again, known, blank)
                 crowded[key] = _crowded_range(again, rows)
                 continue
             else:
                 found[key] = _refined(found[key], again, rows)
             if key.column == OUTCOME:  # a stray cell far out would set its mean and scale
-                bounds = found[key]._replace(doubt=_SURE * again.noise / rows).bounds()
+                bounds = found[key]._replace(doubt=_SURE * again.noise / rows).bounds(margin=4)
                 found[key] = found[key]._replace(edges=found[key].edges.clip(*bounds))
         closer = {}
     for key in numbers:
@@ -186,19 +187,29 @@ def _zoomed(low: float, high: float) -> Floats:
     return np.union1d(number_edges(low, high), np.clip([-_ZERO, _ZERO], low, high))
 
 
-def _with_unseen_tail(again: _Counts, crowd: Floats, known: float, blank: float) -> Marginal:
+def _with_unseen_tail(first: _Counts, again: _Counts, known: float, blank: float) -> Marginal:
     """
-    Nearly all rows hold one value. The rest are spread evenly over the first pass's `crowd` if they
-    show and are mostly there, and otherwise may lie anywhere in the range.
+    Nearly all of the `known` rows hold one value. The rest are put in the cells of the first pass
+    that are likeliest to hold them, or anywhere in the range if none stands out.
     """
-    counts, widths = again.counts[:-1], np.diff(again.edges)
-    is_inside = (again.edges[:-1] >= crowd[0]) & (again.edges[1:] <= crowd[1])
-    rest = known - counts[again.is_sure].sum()
-    if rest > _LIKELY * again.noise and counts[~is_inside].sum() < rest / 2:
-        widths = widths * is_inside
-    unseen = np.clip(max(rest, again.noise), _UNSEEN_TAIL * known, 0.2 * known)
-    shares = counts * again.is_sure + unseen * widths / widths.sum()
-    return Marginal.of(again.edges, np.append(shares, 0))._replace(blank=blank)
+    held = (
+        again.counts[:-1]
+        * again.is_sure
+        * (again.edges[1:] <= first.edges[1:][first.is_sure].max())
+    )
+    peak = Marginal.of(again.edges, np.append(held, 0))
+    z = (first.counts[:-1] - held.sum() * peak.shares_between(first.edges)) / first.noise
+    z /= 1 + first.is_sure * (peak.shares_between(first.edges) > 0.5)  # a difference is noisier
+    where = (
+        z * (z > 0) * (z**2 > z.max() ** 2 - _UNLIKELY)
+        if z.max() > _LIKELY
+        else np.diff(first.edges)
+    )
+    rest = Marginal.of(first.edges, np.append(where, 0))
+    unseen = np.clip(max(known - held.sum(), again.noise) / known, _UNSEEN_TAIL, 0.5)
+    edges = np.union1d(first.edges, again.edges)
+    shares = (1 - unseen) * peak.shares_between(edges) + unseen * rest.shares_between(edges)
+    return Marginal.of(edges, np.append(shares, 0))._replace(blank=blank)
 
 
 def _refined(found: Marginal, second: _Counts, rows: float) -> Marginal:

@@ -23,7 +23,7 @@ _ROWS_PER_FEATURE = 6
 _FEWEST_FEATURES, _MOST_FEATURES = 100, 440 - 2 * MOST_PRODUCTS
 _MOST_NUMBERS = 1_200_000  # in a model's K matrices of p by p
 _ROWS_FOR_PAIRS = 600  # in standard deviations of the whole run's noise
-_CENTRING_DELTA = 4.0  # Huber deltas
+_CENTRING_DELTA = 6.0  # Huber deltas
 _SKEW = 0.3  # how far clipping may have moved the mean, in residual standard deviations
 
 
