@@ -1,12 +1,13 @@
-"""Measures of quality, on rows that the model did not see."""
+"""
+Measures of quality, on rows that the model did not see. scikit-learn's are given for folds only:
+its import would be an eighth of a simulation's time.
+"""
 
 import math
 from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
 
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
@@ -39,10 +40,11 @@ def _of_outputs(
     outputs: Outputs, expected: Floats, error: Figures, held: HeldOut, which: Which
 ) -> Figures:
     y, centred = held.y[which], expected[:, 0] - expected.mean()
+    misses = y - expected[:, 0]
     return error | {
-        "rmse": metrics.root_mean_squared_error(y, expected),
-        "mae": metrics.mean_absolute_error(y, expected),
-        "r2": metrics.r2_score(y, expected) if y.var() else math.nan,
+        "rmse": math.sqrt((misses**2).mean()),
+        "mae": float(np.abs(misses).mean()),
+        "r2": 1 - _ratio((misses**2).mean(), y.var()),
         "calibration_slope": _ratio(centred @ y, centred @ centred),
     }
 
@@ -51,12 +53,17 @@ def _of_outputs(
 def _(outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: Which) -> Figures:
     y, classes, called = held.y[which], outputs.watched, expected.argmax(axis=1)
     happened, chance = np.equal.outer(y, classes), expected[:, classes]
+    ranking = {"auc": auc_within(happened, chance, held.business[which], held.fold[which])}
+    if held.folds is None:
+        return ranking | error
+    from sklearn import metrics
+
     # Averaged over the classes for which each is defined.
     *hits, _ = metrics.precision_recall_fscore_support(
         y.astype(np.int64), called, labels=classes, average="macro", zero_division=np.nan
     )
     return {
-        "auc": auc_within(happened, chance, held.business[which], held.fold[which]),
+        **ranking,
         "accuracy": metrics.accuracy_score(y, called),
         **dict(zip(("precision", "recall", "f1"), map(float, hits), strict=True)),
         **error,
@@ -98,6 +105,8 @@ def auc_within(
 
 def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:
     """Of the outcome on the predicted log-odds: 1 is right, and below 1 is overconfident."""
+    from sklearn.linear_model import LogisticRegression
+
     chance = np.clip(chance, 1e-9, 1 - 1e-9)
     odds = np.log(chance / (1 - chance))
     events, others = odds[happened], odds[~happened]

@@ -92,7 +92,7 @@ def schema_of(task):
 @cache
 def evaluated(task, epsilon):
     model = SmallMLModel(schema=schema_of(task), epsilon=epsilon, model="linear")
-    return model, model.evaluate(synthetic(task, 1200), "y", "shop", folds=2)
+    return model, model.evaluate(synthetic(task, 1200), "y", "shop", folds=3)
 
 
 @every_family
