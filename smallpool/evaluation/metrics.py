@@ -1,6 +1,6 @@
 """
-Measures of quality, on rows that the model did not see. scikit-learn's are given for folds only:
-its import would be an eighth of a simulation's time.
+Measures of quality, on rows that the model did not see. Those that need scikit-learn are given for
+folds only: its import would be an eighth of a simulation's time.
 """
 
 import math
@@ -8,6 +8,8 @@ from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from smallpool.evaluation.held_out import NETWORK, HeldOut
 from smallpool_shared.arrays import Floats, FloatsWithBlanks, Integers
@@ -54,8 +56,9 @@ def _(outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: 
     y, classes, called = held.y[which], outputs.watched, expected.argmax(axis=1)
     happened, chance = np.equal.outer(y, classes), expected[:, classes]
     ranking = {"auc": auc_within(happened, chance, held.business[which], held.fold[which])}
+    slope = {"calibration_slope": logistic_slope(happened.ravel(), chance.ravel())}
     if held.folds is None:
-        return ranking | error
+        return ranking | error | slope
     from sklearn import metrics
 
     # Averaged over the classes for which each is defined.
@@ -67,7 +70,7 @@ def _(outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: 
         "accuracy": metrics.accuracy_score(y, called),
         **dict(zip(("precision", "recall", "f1"), map(float, hits), strict=True)),
         **error,
-        "calibration_slope": logistic_slope(happened.ravel(), chance.ravel()),
+        **slope,
     }
 
 
@@ -105,8 +108,6 @@ def auc_within(
 
 def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:
     """Of the outcome on the predicted log-odds: 1 is right, and below 1 is overconfident."""
-    from sklearn.linear_model import LogisticRegression
-
     chance = np.clip(chance, 1e-9, 1 - 1e-9)
     odds = np.log(chance / (1 - chance))
     events, others = odds[happened], odds[~happened]
@@ -114,8 +115,14 @@ def logistic_slope(happened: NDArray[np.bool_], chance: Floats) -> float:
         return math.nan
     if events.min() >= others.max() or events.max() <= others.min():
         return math.nan  # separated, so the slope is infinite
-    line = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-8)
-    return float(line.fit(odds[:, None] - odds.mean(), happened).coef_[0, 0])
+    x = np.column_stack([np.ones_like(odds), odds - odds.mean()])
+
+    def loss_and_gradient(line: Floats) -> tuple[float, Floats]:
+        score = x @ line
+        loss = (np.logaddexp(0, score) - happened * score).mean()
+        return loss, (expit(score) - happened) @ x / len(x)
+
+    return float(minimize(loss_and_gradient, [0.0, 1.0], jac=True, tol=1e-9).x[1])
 
 
 def _ratio(top: float, bottom: float) -> float:

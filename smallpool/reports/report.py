@@ -85,9 +85,7 @@ def _answer(held: HeldOut) -> dict[str, Any]:
     if held.folds is None:
         # Leaving a row out moves a lone model's base rate away from that row's outcome. That is
         # fair on its error, but would make its ranking look worse than it is.
-        figures[ALONE] |= dict.fromkeys(
-            figures[ALONE].keys() & {"auc", "calibration_slope"}, math.nan
-        )
+        figures[ALONE] |= {"auc": math.nan, "calibration_slope": math.nan}
     positions = dict(zip(held.names, held.positions, strict=True))
     ranked = sorted(each, key=lambda name: (math.isnan(each[name].share), -each[name].share))
     businesses = [(name, each[name], held.covered[positions[name]]) for name in ranked]
