@@ -1,7 +1,4 @@
-"""
-Measures of quality, on rows that the model did not see. Those that need scikit-learn are given for
-folds only: its import would be an eighth of a simulation's time.
-"""
+"""Measures of quality, on rows that the model did not see."""
 
 import math
 from functools import singledispatch
@@ -22,11 +19,14 @@ Figures = dict[str, float]
 EVERY_ROW = slice(None)
 
 
-def measure(held: HeldOut, model: str, which: Which = EVERY_ROW) -> Figures:
-    """NaN where the rows cannot tell. Only the network's model has margins of error."""
+def measure(held: HeldOut, model: str, which: Which = EVERY_ROW, brief: bool = False) -> Figures:
+    """
+    NaN where the rows cannot tell. Only the network's model has margins of error. `brief` leaves
+    out what needs scikit-learn, whose import would be an eighth of a simulation's time.
+    """
     outputs, expected = held.outputs, held.expected[model][which]
     error = {key_of(outputs.error_name): outputs.error(float(held.losses[model][which].mean()))}
-    figures = _of_outputs(outputs, expected, error, held, which)
+    figures = _of_outputs(outputs, expected, error, held, which, brief)
     if model == NETWORK:
         figures["coverage"] = float(held.covered[which].mean())
         figures |= _of_region(held.region, held.sizes[which])
@@ -39,7 +39,7 @@ def key_of(name: str) -> str:
 
 @singledispatch
 def _of_outputs(
-    outputs: Outputs, expected: Floats, error: Figures, held: HeldOut, which: Which
+    outputs: Outputs, expected: Floats, error: Figures, held: HeldOut, which: Which, brief: bool
 ) -> Figures:
     y, centred = held.y[which], expected[:, 0] - expected.mean()
     misses = y - expected[:, 0]
@@ -52,12 +52,14 @@ def _of_outputs(
 
 
 @_of_outputs.register
-def _(outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: Which) -> Figures:
+def _(
+    outputs: Chances, expected: Floats, error: Figures, held: HeldOut, which: Which, brief: bool
+) -> Figures:
     y, classes, called = held.y[which], outputs.watched, expected.argmax(axis=1)
     happened, chance = np.equal.outer(y, classes), expected[:, classes]
     ranking = {"auc": auc_within(happened, chance, held.business[which], held.fold[which])}
     slope = {"calibration_slope": logistic_slope(happened.ravel(), chance.ravel())}
-    if held.folds is None:
+    if brief:
         return ranking | error | slope
     from sklearn import metrics
 

@@ -81,7 +81,7 @@ def render_report(
 
 def _answer(held: HeldOut) -> dict[str, Any]:
     overall, each = gain(held), gains_by_business(held)
-    figures = {name: measure(held, name) for name in held.expected}
+    figures = {name: measure(held, name, brief=held.folds is None) for name in held.expected}
     if held.folds is None:
         # Leaving a row out moves a lone model's base rate away from that row's outcome. That is
         # fair on its error, but would make its ranking look worse than it is.
