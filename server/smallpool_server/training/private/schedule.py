@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from smallpool_server.training.private.base_rates import at_base_rates
 from smallpool_server.training.private.census import PrivateCensus
 from smallpool_server.training.private.descent import Descent, shifted
 from smallpool_server.training.private.interactions import MOST_PRODUCTS, add_interactions
@@ -61,6 +62,8 @@ def fit_coefficients(
     yield from descent.stage(accountant.planned - reserved, _STEPS, {1: _LEVELS})
     if is_number:
         yield from _centre(descent)
+    else:
+        descent.mean = at_base_rates(descent)
 
 
 def _screen(descent: Descent) -> Program[None]:
