@@ -71,6 +71,15 @@ def test_a_rare_outcome_keeps_its_rate_without_help_from_home():
     assert predicted.mean() == pytest.approx(new["y"].mean(), rel=0.2)
 
 
+def test_a_newcomer_gets_the_rare_rate_that_members_get():
+    table, new = generated("binary", 10, 300, 300, spread=0, intercept=-5)
+    model = SmallMLModel(model="linear").fit(table, "y", "shop")
+    member, newcomer = (
+        model.predict(new.assign(shop=shop))["probability"].mean() for shop in (new["shop"], "new")
+    )
+    assert newcomer == pytest.approx(member, rel=0.08)
+
+
 def test_scores_at_home_are_honest_though_the_network_saw_those_rows():
     """With outcomes that are coin tosses and hardly any noise, the network can only overfit."""
     schema, aucs = schema_for(numbers=40), []

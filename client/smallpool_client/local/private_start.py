@@ -14,7 +14,7 @@ from smallpool_shared.privacy.release import Release
 from smallpool_shared.schema.rows import Rows
 
 _STEPS, _LEVEL_STEPS = 4, 12
-_ROWS_TO_AVERAGE = 2000
+_FEWEST_TO_AVERAGE, _ROWS_TO_AVERAGE = 10, 2000
 # Multiples of the variance of slopes between businesses, and their log prior odds.
 _WIDENINGS, _LOG_ODDS = np.array([1.0, 8.0, 80.0]), np.array([0.0, -0.5, -2.0])
 
@@ -24,8 +24,9 @@ def private_start(model: PooledModel, release: Release, rows: Rows, counted: Row
     mean = _without(model, release, counted.take(~held_out(counted, model.settings)))
     population = model.population.model_copy(update={"mean": mean})
     rows = rows.take(~held_out(rows, model.settings))
-    x = model.encoder.encode(rows.values) if len(rows) else np.eye(1, len(model.encoder))
-    population = _at_its_rates(model.family, _widened(model, population, rows, x), x)
+    x = model.encoder.encode(rows.values)
+    usual = x if len(rows) >= _FEWEST_TO_AVERAGE else _like_the_network(release.covariance)
+    population = _at_its_rates(model.family, _widened(model, population, rows, x), usual)
     return model.model_copy(update={"population": population})
 
 
@@ -74,6 +75,14 @@ def _widened(model: PooledModel, population: Population, rows: Rows, x: Floats) 
         losses.append(family.total_loss(observed, left_out))
     odds = family.relative_likelihood(np.array(losses), observed) * np.exp(_LOG_ODDS)
     return wider(float(np.exp(np.average(np.log(_WIDENINGS), weights=odds))))
+
+
+def _like_the_network(moments: Floats) -> Floats:
+    """Normal rows (n, p) with the second moments E[x x'] (p, p), whose first feature is 1."""
+    mean = moments[0] / moments[0, 0]
+    return np.random.default_rng(0).multivariate_normal(
+        mean, moments - np.outer(moments[0], mean), _ROWS_TO_AVERAGE, "ignore", method="eigh"
+    )
 
 
 def _at_its_rates(family: Family, population: Population, x: Floats) -> Population:
